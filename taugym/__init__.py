@@ -1,0 +1,1 @@
+from taugym.envs import ENV_IDS

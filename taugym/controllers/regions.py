@@ -1,0 +1,62 @@
+"""Reduces a τ grid to one value a column, and divides the columns into regions."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from taugym.core.arrays import BoolArray, FloatArray, Observation
+from taugym.core.grid import COLUMNS, MIN_SPEED
+
+# The rows just above the horizon. Lower ones show the floor, and higher ones pass over obstacles.
+BAND = slice(3, 5)
+PEAK_DROP = 0.1
+
+_COLUMN = np.arange(COLUMNS)
+FAR_LEFT, LEFT, CENTER, RIGHT, FAR_RIGHT = (_COLUMN // 4 == region for region in range(5))
+
+
+class Profile(NamedTuple):
+    """What a batch of robots see toward the horizon, column by column."""
+
+    tau: FloatArray  # (n, COLUMNS) seconds; 0 where unknown
+    confidence: FloatArray  # (n, COLUMNS)
+    speed: FloatArray  # (n,) the speed that τ was measured at
+
+    @classmethod
+    def of(cls, observation: Observation) -> "Profile":
+        tau = observation["ttt"][:, BAND]
+        known = np.maximum((tau > 0).sum(axis=1, dtype=np.float32), 1)
+        return cls(
+            tau.sum(axis=1) / known,
+            observation["confidence"][:, BAND].max(axis=1),
+            np.maximum(observation["velocity"][:, 0], MIN_SPEED),
+        )
+
+    def mean_tau(self, region: BoolArray) -> FloatArray:
+        """Mean τ over the known columns of a region; NaN if it has none."""
+        return self.mean_of(self.tau, region)
+
+    def mean_of(self, values: FloatArray, region: BoolArray) -> FloatArray:
+        known = region & (self.tau > 0)
+        count = known.sum(axis=1)
+        mean: FloatArray = (values * known).sum(axis=1) / np.where(count, count, np.nan)
+        return mean
+
+    def has_cues(self, region: BoolArray) -> BoolArray:
+        """Whether a surface was seen in the region."""
+        seen: BoolArray = np.asarray((self.confidence * region).max(axis=1) >= 0.25)
+        return seen
+
+    def dynamic_regions(self) -> tuple[BoolArray, BoolArray]:
+        """The left and right regions of thesis 6.4.1, as (n, COLUMNS) masks.
+
+        Each runs outward from its side's highest column that is at least 10% below the peak.
+        Where a side has no such column, its outermost one stands for it.
+        """
+        highest = self.tau.max(axis=1, keepdims=True)
+        off_center = np.abs(_COLUMN - (COLUMNS - 1) / 2)
+        peak = np.where(self.tau == highest, off_center, np.inf).argmin(axis=1)[:, None]
+        lower = self.tau * (self.tau <= (1 - PEAK_DROP) * highest)
+        left_end = (lower * (_COLUMN < peak)).argmax(axis=1)[:, None]
+        right_start = COLUMNS - 1 - (lower * (_COLUMN > peak))[:, ::-1].argmax(axis=1)[:, None]
+        return _COLUMN <= left_end, _COLUMN >= right_start

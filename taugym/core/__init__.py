@@ -1,0 +1,1 @@
+"""What every layer shares: protocols, geometry, limits and the compiled-code toolkit."""

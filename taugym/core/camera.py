@@ -1,0 +1,30 @@
+"""The pinhole camera and where it sits on the robot."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from taugym.core.arrays import FloatArray
+
+FIELD_OF_VIEW = math.radians(87)
+ASPECT = 4 / 3
+MOUNT_HEIGHT = 0.4
+
+
+@dataclass(frozen=True)
+class Camera:
+    """A pinhole with square pixels whose axis meets the middle of the image."""
+
+    size: tuple[int, int] = (160, 120)
+    fov: float = FIELD_OF_VIEW  # horizontal, in radians
+
+    @property
+    def focal(self) -> float:
+        """Focal length in pixels."""
+        return self.size[0] / 2 / math.tan(self.fov / 2)
+
+    @property
+    def center(self) -> FloatArray:
+        """Column and row of the axis, where pixel centres are whole numbers."""
+        return (np.array(self.size) - 1) / 2

@@ -1,0 +1,39 @@
+"""The two ends of the loop before the policy: a rig reads sensors, a perception interprets them.
+
+Both work on a batch of robots. `ids` says which members a call is about, and every array that
+goes in or comes out has one row for each of them.
+"""
+
+from collections.abc import Collection
+from typing import NamedTuple, Protocol
+
+from taugym.core.arrays import Array, FloatArray, IntArray
+from taugym.core.grid import TauGrid
+
+
+class Reading(NamedTuple):
+    """What the sensors gave at one instant."""
+
+    elapsed: FloatArray  # (n, 1) seconds since the previous reading; 0 on the first
+    velocity: FloatArray  # (n, 2) speed and turn rate, from odometry
+    # `image` and `grey` frames. Only a simulated rig also has the ground-truth channels `depth`,
+    # `cell_depth` and `cell_fill`.
+    channels: dict[str, Array]
+
+
+class Rig(Protocol):
+    def command(self, ids: IntArray, velocity: FloatArray) -> None:
+        """Drive at (speed, turn rate) for one control period."""
+
+    def read(self, ids: IntArray) -> Reading: ...
+
+    def close(self) -> None: ...
+
+
+class Perception(Protocol):
+    @property
+    def channels(self) -> Collection[str]:
+        """The channels that it needs in each reading."""
+
+    def observe(self, ids: IntArray, reading: Reading) -> TauGrid:
+        """The τ grids. A reading with `elapsed` 0 starts that robot's history afresh."""

@@ -1,0 +1,9 @@
+"""The Gymnasium ids. Registering them imports none of the simulator."""
+
+import gymnasium as gym
+
+_CLASSES = {"TTTCorridor-v0": "taugym.envs.corridor:Corridor"}
+ENV_IDS = list(_CLASSES)
+
+for _id, _prefix in _CLASSES.items():
+    gym.register(_id, entry_point=f"{_prefix}Env", vector_entry_point=f"{_prefix}VectorEnv")

@@ -1,0 +1,90 @@
+"""The batched core that every environment interface adapts."""
+
+import math
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar
+
+import gymnasium as gym
+import numpy as np
+
+from taugym.core import seeds as seed_ranges
+from taugym.core.arrays import Array, ByteArray, IntArray, Observation
+from taugym.core.compiled import kernel
+from taugym.core.errors import UsageError
+from taugym.envs.options import Options
+
+MAX_BATCH = 65_536
+# An outcome is a structured array. It starts with these fields; the rest go into `info`.
+STEP_FIELDS = ("reward", "terminated", "truncated")
+
+
+@kernel
+def _has_nan(values: Array) -> bool:
+    """Several times quicker than NumPy's two calls, which a single environment would notice."""
+    found = False
+    for value in values:
+        found |= math.isnan(value)
+    return found
+
+
+class Batch(ABC):
+    """Independent episodes that step together. `ids` says which of them a call is about."""
+
+    options_type: ClassVar[type[Options]]
+    options: Options
+    observation_space: gym.spaces.Dict
+    action_space: gym.spaces.Box
+
+    def __init__(self, count: int, drawn: bool = False) -> None:
+        """`drawn` says that `draw` will be called, so that the batch keeps what pictures need."""
+        if not isinstance(count, int | np.integer) or not 1 <= count <= MAX_BATCH:
+            raise UsageError(f"The number of environments must be 1 to {MAX_BATCH}, not {count!r}.")
+        self.count, self.drawn = int(count), drawn
+        self.everyone = np.arange(count, dtype=np.int64)
+        self.seeds = np.random.default_rng().integers(seed_ranges.MAX_SEED, size=count)
+
+    def seed(self, first: int) -> IntArray:
+        """Consecutive seeds from `first`, one for each member."""
+        last = seed_ranges.MAX_SEED - self.count
+        if not isinstance(first, int | np.integer) or not 0 <= first <= last:
+            raise UsageError(f"A seed must be a whole number from 0 to {last}, not {first!r}.")
+        return self.everyone + int(first)
+
+    def reset(
+        self, ids: IntArray, seeds: IntArray | None = None, options: dict[str, Any] | None = None
+    ) -> None:
+        """Start new episodes: those that `seeds` name, or else the next in each one's stream."""
+        seeds = seed_ranges.following(self.seeds[ids]) if seeds is None else seeds
+        self._reset(ids, seeds, options or {})
+        self.seeds[ids] = seeds
+
+    def checked(self, actions: Any, leading: tuple[int, ...]) -> Array:
+        """Actions as a float array with one row each, or an error that says what is wrong."""
+        shape = leading + self.action_space.shape
+        try:
+            array = np.asarray(actions, dtype=np.float64)
+        except (TypeError, ValueError):
+            raise UsageError(f"An action must be numbers, not {actions!r:.60}.") from None
+        if array.shape != shape:
+            raise UsageError(f"The action has shape {array.shape}, but must have shape {shape}.")
+        if _has_nan(array.ravel()):
+            raise UsageError("The action contains NaN; check the policy's inputs and weights.")
+        return array if leading else array[None]
+
+    @abstractmethod
+    def _reset(self, ids: IntArray, seeds: IntArray, options: dict[str, Any]) -> None: ...
+
+    @abstractmethod
+    def act(self, ids: IntArray, actions: Array) -> None:
+        """Apply `checked` actions for one control period, clipped to the action space."""
+
+    @abstractmethod
+    def observe(self, ids: IntArray) -> tuple[Observation, Array]:
+        """Observations and outcomes. Call it once after each `reset` or `act`."""
+
+    @abstractmethod
+    def draw(self, index: int) -> ByteArray:
+        """An RGB picture of one member, for people to look at."""
+
+    @abstractmethod
+    def close(self) -> None: ...

@@ -1,0 +1,55 @@
+"""`TTTCorridor-v0`."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from taugym.envs.adapters import NativeVectorEnv, SingleEnv
+from taugym.envs.navigation import Navigation
+from taugym.envs.options import NavigationOptions
+from taugym.sim.worlds.corridor import Layout
+from taugym.sim.worlds.looks import Texture
+from taugym.sim.worlds.scenery import Corridors, Scenery
+
+
+class CorridorOptions(NavigationOptions):
+    layout: Literal["mixed", "straight", "curve", "L", "U", "zigzag", "clutter", "single_wall"] = (
+        Field("mixed", description="the kind of course")
+    )
+
+    def _generated(self, texture: Texture) -> Scenery:
+        return Corridors(Layout[self.layout.upper()], texture, self.length)
+
+
+class Corridor(Navigation):
+    options_type = CorridorOptions
+
+
+class CorridorEnv(SingleEnv):
+    """Drive a Jackal to the end of a corridor, steering by time-to-transit.
+
+    ## Spaces
+    The observation holds `ttt` and `confidence` (10, 20), `velocity` (2,), `dt` (1,) and whatever
+    `observe` names. The action, in [-1, 1], is a turn rate of up to 1.5 rad/s, positive left.
+
+    ## Reward
+    Metres of progress, less small costs for coming within 0.4 m of anything and for changing the
+    turn rate; 5 for arriving and -10 for failing. `info` has each term.
+
+    ## Start
+    At cruise speed, up to 0.5 m off centre and 0.1 to 0.3 rad off heading, or at
+    `options={"pose": [x, y, heading]}`.
+
+    ## End
+    Terminated at the goal, on contact, or 3 m from the wall of `single_wall`. Truncated after
+    twice the time that the course needs, plus 10 s.
+
+    ## Arguments
+    The fields of `CorridorOptions`, which `taugym list` prints.
+    """
+
+    batch_type = Corridor
+
+
+class CorridorVectorEnv(NativeVectorEnv):
+    batch_type = Corridor

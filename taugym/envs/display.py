@@ -1,0 +1,81 @@
+"""The picture that `render` gives: the camera, the τ grid with its regions, and a map."""
+
+import cv2
+import numpy as np
+
+from taugym.controllers.regions import BAND, Profile
+from taugym.core import robot
+from taugym.core.arrays import Array, ByteArray, FloatArray, Observation
+from taugym.core.grid import COLUMNS, RANGE, ROWS
+from taugym.sim.plan_view import PlanView
+
+_HEIGHT, _SIDE_WIDTH, _GRID_HEIGHT = 384, 320, 160
+_PAPER, _INK, _FAINT = (248, 247, 243), (52, 58, 66), (190, 190, 186)
+_WHITE, _UNKNOWN = (255, 255, 255), (120, 120, 120)
+_LEFT, _RIGHT, _PATH, _GOAL = (60, 170, 255), (255, 255, 255), (226, 84, 52), (46, 160, 90)
+_FRACTION_BITS = 4  # OpenCV draws at sub-pixel positions in fixed point
+
+
+def camera_size(image_size: tuple[int, int]) -> tuple[int, int]:
+    """The size of the camera panel, which keeps the camera's shape."""
+    return 16 * max(round(_HEIGHT * image_size[0] / image_size[1] / 16), 1), _HEIGHT
+
+
+def label(picture: Array, text: str, left: int = 8, baseline: int = 18) -> None:
+    (width, height), below = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, 0.45, 1)
+    picture[baseline - height - 3 : baseline + below + 1, left - 4 : left + width + 4] //= 3
+    cv2.putText(picture, text, (left, baseline), cv2.FONT_HERSHEY_SIMPLEX, 0.45, _WHITE, 1, cv2.LINE_AA)
+
+
+def tau_colors(tau: FloatArray, speed: float, size: tuple[int, int]) -> Array:
+    """A grid as an RGB picture: bright is soon, dark is far off, and grey is unknown."""
+    soon = 1 - np.sqrt(np.clip(tau * speed / RANGE, 0, 1))
+    colors = cv2.applyColorMap((soon * 255).astype(np.uint8), cv2.COLORMAP_INFERNO)[..., ::-1]
+    colors[tau == 0] = _UNKNOWN
+    return cv2.resize(colors, size, interpolation=cv2.INTER_NEAREST)
+
+
+def _grid_panel(observation: Observation) -> Array:
+    profile = Profile.of(observation)
+    panel = tau_colors(observation["ttt"][0], profile.speed[0], (_SIDE_WIDTH, _GRID_HEIGHT))
+    top, bottom = (row * _GRID_HEIGHT // ROWS for row in (BAND.start, BAND.stop))
+    for region, color in zip(profile.dynamic_regions(), (_LEFT, _RIGHT), strict=True):
+        columns = np.flatnonzero(region[0])
+        left, right = (int(c) * _SIDE_WIDTH // COLUMNS for c in (columns[0], columns[-1] + 1))
+        cv2.rectangle(panel, (left + 1, top), (right - 2, bottom), color, 2)
+        if np.isfinite(tau := profile.mean_tau(region)[0]):
+            label(panel, f"{tau:.1f} s", 8 if color == _LEFT else _SIDE_WIDTH - 52, _GRID_HEIGHT - 9)
+    label(panel, "time to transit")
+    return panel
+
+
+def _map_panel(view: PlanView, trail: FloatArray) -> Array:
+    size = np.array([_SIDE_WIDTH, _HEIGHT - _GRID_HEIGHT])
+    panel = np.full((size[1], size[0], 3), _PAPER, np.uint8)
+    low, high = view.bounds()
+    scale = (size / (high - low)).min()
+
+    def pixels(points: FloatArray) -> Array:
+        placed = (points - (low + high) / 2) * (scale, -scale) + size / 2
+        return np.asarray(placed * 2**_FRACTION_BITS).astype(np.int32)
+
+    style = cv2.LINE_AA, _FRACTION_BITS
+    for polygon in pixels(view.obstacles):
+        cv2.fillConvexPoly(panel, polygon, _INK, *style)
+    cv2.polylines(panel, [pixels(view.route)], False, _FAINT, 1, *style)
+    cv2.circle(panel, pixels(view.route[-1]).tolist(), 4 << _FRACTION_BITS, _GOAL, -1, *style)
+    cv2.polylines(panel, [pixels(trail[:, :2])], False, _PATH, 1, *style)
+    x, y, heading = trail[-1]
+    corners = np.array([1 + 1j, -1 + 1j, -1 - 1j, 1 - 1j])
+    body = (corners.real * robot.LENGTH + 1j * corners.imag * robot.WIDTH) / 2
+    body = body * np.exp(1j * heading) + complex(x, y)
+    cv2.fillConvexPoly(panel, pixels(np.stack([body.real, body.imag], -1)), _PATH, *style)
+    return panel
+
+
+def compose(image: Array, observation: Observation, view: PlanView, trail: FloatArray) -> ByteArray:
+    """`observation` is a batch of one, and `trail` holds the poses so far."""
+    speed, turn_rate = observation["velocity"][0]
+    seconds = (len(trail) - 1) * robot.CONTROL_PERIOD
+    label(image, f"{seconds:4.1f} s   {speed:.1f} m/s   {turn_rate:+.2f} rad/s")
+    return np.hstack([image, np.vstack([_grid_panel(observation), _map_panel(view, trail)])])

@@ -1,0 +1,127 @@
+"""Navigation in simulation: a rig, a perception and the task, put together."""
+
+import math
+from typing import Any, ClassVar
+
+import numpy as np
+from gymnasium import spaces
+
+from taugym.core import robot
+from taugym.core.arrays import Array, ByteArray, FloatArray, IntArray, Observation
+from taugym.core.compiled import kernel
+from taugym.core.errors import UsageError, unknown
+from taugym.core.grid import COLUMNS, MAX_TAU, RANGE, ROWS
+from taugym.core.rig import Perception
+from taugym.core.threads import available_threads
+from taugym.envs.batch import Batch
+from taugym.envs.options import NavigationOptions
+from taugym.envs.task import OUTCOME, PREVIOUS, judge
+from taugym.perception import GeometricTau
+from taugym.sim.plan_view import PlanView, plan_view
+from taugym.sim.rig import SimulatedRig
+from taugym.sim.worlds.files.plan import MAX_COORDINATE
+
+
+def observation_space(options: NavigationOptions) -> spaces.Dict:
+    width, height = options.image_size
+    fastest = np.array([robot.MAX_SPEED, robot.MAX_TURN_RATE], np.float32)
+    added = {
+        "image": lambda: spaces.Box(0, 255, (height, width, 3), np.uint8),
+        "grey": lambda: spaces.Box(0, 255, (height, width, 1), np.uint8),
+        "depth": lambda: spaces.Box(0, RANGE, (height, width)),
+    }
+    return spaces.Dict(
+        {
+            "ttt": spaces.Box(0, MAX_TAU, (ROWS, COLUMNS)),
+            "confidence": spaces.Box(0, 1, (ROWS, COLUMNS)),
+            "velocity": spaces.Box(-fastest, fastest),
+            "dt": spaces.Box(0, 1, (1,)),
+        }
+        | {key: added[key]() for key in options.observe}
+    )
+
+
+@kernel
+def _to_commands(actions: FloatArray, speed: float, commands: FloatArray) -> None:
+    for row in range(len(actions)):
+        commands[row, 0] = speed
+        commands[row, 1] = min(max(actions[row, 0], -1.0), 1.0) * robot.FULL_TURN_RATE
+
+
+def _poses(options: dict[str, Any], count: int) -> FloatArray | None:
+    for name in options.keys() - {"pose"}:
+        raise unknown("reset option", name, ["pose"])
+    if options.get("pose") is None:
+        return None
+    try:
+        poses = np.broadcast_to(np.asarray(options["pose"], float), (count, 3)).copy()
+        if np.shape(options["pose"])[-1:] == (3,) and (np.abs(poses) <= MAX_COORDINATE).all():
+            poses[:, 2] = [math.remainder(heading, math.tau) for heading in poses[:, 2]]
+            return poses
+    except (TypeError, ValueError):
+        pass
+    raise UsageError(f"pose must be three finite numbers [x, y, heading], not {options['pose']!r}.")
+
+
+class Navigation(Batch):
+    options_type: ClassVar[type[NavigationOptions]]
+    options: NavigationOptions
+
+    def __init__(self, count: int, drawn: bool = False, **given: Any) -> None:
+        super().__init__(count, drawn)
+        self.options = options = self.options_type.checked(given)
+        self.observation_space = observation_space(options)
+        self.action_space = spaces.Box(-1, 1, (1,))
+        self.perception: Perception = GeometricTau()
+        channels = {*self.perception.channels, *options.observe}
+        threads = options.threads or available_threads()
+        self.rig = SimulatedRig(options.scenery(), count, options.camera, channels, threads)
+        self._previous = np.zeros(count, PREVIOUS)
+        self._trails: dict[int, list[FloatArray]] = {}
+        self._latest: dict[int, Observation] = {}
+
+    def _reset(self, ids: IntArray, seeds: IntArray, options: dict[str, Any]) -> None:
+        self.rig.reset(ids, seeds, self.options.speed, _poses(options, len(ids)))
+        if self.drawn:
+            self._trails |= {index: [] for index in ids.tolist()}
+
+    def act(self, ids: IntArray, actions: Array) -> None:
+        commands = np.empty((len(ids), 2))
+        _to_commands(actions, self.options.speed, commands)
+        self.rig.command(ids, commands)
+
+    def observe(self, ids: IntArray) -> tuple[Observation, Array]:
+        options, rig = self.options, self.rig
+        reading = rig.read(ids)
+        ttt, confidence = self.perception.observe(ids, reading)
+        observation = {
+            "ttt": ttt,
+            "confidence": confidence,
+            "velocity": reading.velocity,
+            "dt": reading.elapsed,
+        }
+        for key in options.observe:
+            observation[key] = reading.channels[key]
+        outcomes = np.zeros(len(ids), OUTCOME)
+        truth = rig.bodies, rig.worlds.settings, self._previous, self.seeds
+        judge(*truth, ids, options.speed, options.max_episode_steps or 0, outcomes)
+        if self.drawn:
+            for row, index in enumerate(ids.tolist()):
+                self._trails[index].append(outcomes["pose"][row].copy())
+                self._latest[index] = {k: v[row : row + 1].copy() for k, v in observation.items()}
+        return observation, outcomes
+
+    def plan_view(self, index: int) -> PlanView:
+        """One member's world from above."""
+        return plan_view(self.rig.worlds, index)
+
+    def draw(self, index: int) -> ByteArray:
+        from taugym.envs import display  # OpenCV takes a while to import
+
+        size = display.camera_size(self.options.image_size)
+        image = self.rig.photograph(self.everyone[index : index + 1], size, ["image"])["image"][0]
+        trail = np.array(self._trails[index])
+        return display.compose(image, self._latest[index], self.plan_view(index), trail)
+
+    def close(self) -> None:
+        self.rig.close()

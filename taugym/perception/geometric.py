@@ -1,0 +1,15 @@
+"""τ from ground truth, which only a simulated rig can give."""
+
+from taugym.core.arrays import IntArray
+from taugym.core.grid import TauGrid, tau_from_depth
+from taugym.core.rig import Reading
+
+
+class GeometricTau:
+    """Each cell's mean depth over the speed. Confidence is the share of the cell within range."""
+
+    channels = ("cell_depth", "cell_fill")
+
+    def observe(self, ids: IntArray, reading: Reading) -> TauGrid:
+        tau = tau_from_depth(reading.channels["cell_depth"], reading.velocity)
+        return TauGrid(tau, reading.channels["cell_fill"])

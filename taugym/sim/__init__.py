@@ -1,0 +1,1 @@
+"""Worlds, the renderer, physics and the simulated rig."""

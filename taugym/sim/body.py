@@ -1,0 +1,48 @@
+"""The true state of a simulated robot, and its place along the route."""
+
+import math
+
+import numpy as np
+
+from taugym.core.arrays import Record, record_type
+from taugym.core.compiled import subroutine
+from taugym.sim.worlds.build import direction
+from taugym.sim.worlds.model import World
+
+_ROUTE_WINDOW = 3.0  # metres searched either way, so progress cannot jump to another leg
+
+BODY = record_type(
+    x=np.float64,
+    y=np.float64,
+    heading=np.float64,
+    speed=np.float64,
+    turn_rate=np.float64,
+    steps=np.int64,
+    clearance=np.float64,
+    segment=np.int64,  # of the route
+    along=np.float64,
+    offset=np.float64,  # to the left of the route
+    collided=np.bool_,
+)
+
+
+@subroutine
+def follow_route(world: World, body: Record, anywhere: bool) -> None:
+    """Find the nearest point of the route, close to the last one unless `anywhere`."""
+    route, last = world.route, world.setting.waypoint_count - 2
+    window = math.inf if anywhere else _ROUTE_WINDOW
+    segment, before, least = body.segment, body.along, math.inf
+    while segment > 0 and route[segment].along > before - window:
+        segment -= 1
+    while segment <= last and route[segment].along < before + window:
+        start, (dx, dy) = route[segment], direction(route, segment)
+        x, y = body.x - start.x, body.y - start.y
+        ahead, left = x * dx + y * dy, y * dx - x * dy
+        length = route[segment + 1].along - start.along
+        foot = min(max(ahead, 0.0), length)
+        squared = (ahead - foot) ** 2 + left**2
+        if squared < least - 1e-9:
+            least, body.segment, body.along = squared, segment, start.along + foot
+            past_end = segment == last and ahead > length
+            body.offset = left if past_end else math.copysign(math.sqrt(squared), left)
+        segment += 1

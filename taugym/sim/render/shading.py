@@ -1,0 +1,92 @@
+"""Colours the points where rays hit a shape, and the sky where they hit none."""
+
+import math
+
+from taugym.core import lanes
+from taugym.core.arrays import Record
+from taugym.core.compiled import inline
+from taugym.core.lanes import Lanes, mix, saturate
+from taugym.core.vectors import Vector
+from taugym.sim.render.hits import along_line, point_at
+from taugym.sim.render.textures import texture
+from taugym.sim.worlds.model import Kind
+
+FAR = 40.0  # metres at which haze has hidden everything
+_HAZE_START = 25.0
+
+
+@inline
+def soft_step(value: Lanes, tolerance: Lanes) -> Lanes:
+    """The share of each pixel in which a smooth value is positive."""
+    return saturate(0.5 + value / (lanes.slope(value) + tolerance))
+
+
+@inline
+def _face_to_sun(seen: Record, axis: int) -> Lanes:
+    return lanes.splat(math.copysign(1.0, seen.eye[axis]) * seen.sun[axis])
+
+
+@inline
+def _flat_facing(seen: Record, column: Lanes, row: Lanes) -> tuple[Lanes, Lanes]:
+    """The cosine to the sun, and 1 on a face across z. Both blend where two faces meet."""
+    facing = _face_to_sun(seen, seen.face_axes[0])
+    on_end = lanes.splat(1.0 if seen.face_axes[0] == 2 else 0.0)
+    if seen.face_count > 1:
+        nearness = along_line(seen.faces[0], column, row)
+        for face in range(1, seen.face_count):
+            other = along_line(seen.faces[face], column, row)
+            share = soft_step(nearness - other, lanes.splat(1e-9))
+            facing = mix(facing, _face_to_sun(seen, seen.face_axes[face]), share)
+            nearness = min(nearness, other)
+            if seen.face_axes[face] == 2:
+                on_end = share
+    return facing, on_end
+
+
+@inline
+def _round_facing(seen: Record, point: Lanes, pixel: Lanes) -> tuple[Lanes, Lanes]:
+    x, y, z = point
+    radius, top = seen.half[0], seen.half[2]
+    beyond = z - max(min(z, top), -top)
+    facing = (x * seen.sun[0] + y * seen.sun[1] + beyond * seen.sun[2]) / radius
+    facing = max(min(facing, 1.0), -1.0)
+    if seen.kind == Kind.CAPSULE or abs(seen.eye[2]) < top:
+        return facing, lanes.splat(0.0)
+    on_end = saturate((radius - lanes.sqrt(x * x + y * y)) / pixel)
+    on_end = lanes.where(pixel > top, 1.0, on_end)  # a disc has no side to show
+    return mix(facing, _face_to_sun(seen, 2), on_end), on_end
+
+
+@inline
+def shade(
+    seen: Record, material: Record, setting: Record, column: Lanes, row: Lanes, nearness: Lanes
+) -> tuple[Lanes, Lanes, Lanes]:
+    """Red, green and blue, from 0 to about 1."""
+    depth = 1.0 / max(nearness, 1e-3)
+    x, y, z = point = point_at(seen, column, row, depth)
+    if seen.kind >= Kind.CYLINDER:
+        facing, on_end = _round_facing(seen, point, depth / seen.focal)
+    else:
+        facing, on_end = _flat_facing(seen, column, row)
+    # x + y runs on round the sides of a shape with no seam.
+    u, v = lanes.where(on_end > 0.5, x, x + y), lanes.where(on_end > 0.5, y, z)
+    tone, tint = texture(material, u + seen.shift, v)
+    haze = saturate((depth - _HAZE_START) * (1.0 / (FAR - _HAZE_START)))
+    light = tone * (setting.ambient + setting.sunlight * (0.5 + 0.5 * facing)) * (1.0 - haze)
+    color, accent, horizon = material.color, material.accent, setting.horizon
+    return (
+        mix(color[0], accent[0], tint) * light + horizon[0] * haze,
+        mix(color[1], accent[1], tint) * light + horizon[1] * haze,
+        mix(color[2], accent[2], tint) * light + horizon[2] * haze,
+    )
+
+
+@inline
+def sky(setting: Record, rise: Vector, column: Lanes, row: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+    """`rise` is the line that gives each ray's climb for a metre of depth."""
+    height = saturate((rise[0] + rise[1] * column + rise[2] * row) * 1.6)
+    return (
+        mix(setting.horizon[0], setting.zenith[0], height),
+        mix(setting.horizon[1], setting.zenith[1], height),
+        mix(setting.horizon[2], setting.zenith[2], height),
+    )

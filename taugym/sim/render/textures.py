@@ -1,0 +1,100 @@
+"""Procedural textures, filtered by the size of a pixel on the surface.
+
+Detail fades out before it gets finer than the pixels, since aliasing would show up as false
+corners in optical flow and as false events. Coordinates are metres on the surface.
+"""
+
+from taugym.core import lanes
+from taugym.core.arrays import Record
+from taugym.core.compiled import inline
+from taugym.core.lanes import Lanes, mix, saturate
+
+_ACROSS, _UP = 0x27D4EB2F, 0x165667B1
+
+
+@inline
+def _key(column: Lanes, row: Lanes, salt: int) -> Lanes:
+    return lanes.to_bits(column) * _ACROSS + lanes.to_bits(row) * _UP + salt
+
+
+@inline
+def _hash(key: Lanes) -> Lanes:
+    return (key ^ (key >> 15)) * 0x2C1B3C6D
+
+
+@inline
+def _random(bits: Lanes, first_bit: int) -> Lanes:
+    """A number in [0, 1) from six bits of a hash."""
+    return lanes.to_floats((bits >> first_bit) & 63) * (1 / 64)
+
+
+@inline
+def _noise(u: Lanes, v: Lanes, salt: int) -> Lanes:
+    """Smooth value noise in [-1, 1], with one random value at each whole coordinate."""
+    column, row = lanes.floor(u), lanes.floor(v)
+    u, v = u - column, v - row
+    u, v = u * u * (3.0 - 2.0 * u), v * v * (3.0 - 2.0 * v)
+    key = _key(column, row, salt)
+    lower = mix(lanes.to_floats(_hash(key)), lanes.to_floats(_hash(key + _ACROSS)), u)
+    key += _UP
+    upper = mix(lanes.to_floats(_hash(key)), lanes.to_floats(_hash(key + _ACROSS)), u)
+    return mix(lower, upper, v) * 2.0**-31
+
+
+@inline
+def _resolved(cells_a_pixel: Lanes) -> Lanes:
+    """1 for a pattern that spans several pixels, falling to 0 before it would alias."""
+    return saturate(1.5 - 2.0 * cells_a_pixel)
+
+
+@inline
+def _grain(material: Record, u: Lanes, v: Lanes, pixel: Lanes) -> Lanes:
+    u, v, pixel = u * material.grain_scale, v * material.grain_scale, pixel * material.grain_scale
+    coarse = _noise(u, v, material.salt) * _resolved(pixel)
+    fine = _noise(u * 3.7, v * 3.7, material.salt + 1) * _resolved(pixel * 3.7)
+    return (coarse * 0.55 + fine * 0.45) * material.grain
+
+
+@inline
+def _cell(material: Record, u: Lanes, v: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+    """Position from the middle of the lattice cell, in cells, and the cell's hash."""
+    v = v * material.cells_up
+    row = lanes.floor(v)
+    u = u * material.cells_across + row * material.stagger
+    column = lanes.floor(u)
+    return u - column - 0.5, v - row - 0.5, _hash(_hash(_key(column, row, material.salt)))
+
+
+@inline
+def texture(material: Record, u: Lanes, v: Lanes) -> tuple[Lanes, Lanes]:
+    """The surface's brightness, about 1, and how far its colour leans toward the accent."""
+    tone, tint = lanes.splat(1.0), lanes.splat(0.0)
+    pixel_u, pixel_v = lanes.slope(u), lanes.slope(v)
+    if material.density > 0.0:
+        x, y, bits = _cell(material, u, v)
+        blur_x, blur_y = pixel_u * material.cells_across, pixel_v * material.cells_up
+        inner = 0.5 - lanes.splat(material.inset)
+        # Each ramp lies inside its patch, so that no cell needs to know its neighbours.
+        cover = saturate((inner - material.jitter * _random(bits, 2) - abs(x)) / blur_x)
+        cover *= saturate((inner - material.jitter * _random(bits, 8) - abs(y)) / blur_y)
+        cover *= _resolved(max(blur_x, blur_y))
+        cover = lanes.where(_random(bits, 26) < material.density, cover, 0.0)
+        shade = _random(bits, 20) - 0.5
+        tone += cover * material.contrast * (shade + lanes.where(shade < 0.0, -0.4, 0.4))
+        tint = cover * (_random(bits, 14) * 2.0 - 1.0)
+    if material.grain > 0.0:
+        tone *= 1.0 + _grain(material, u, v, max(pixel_u, pixel_v))
+    return tone, tint
+
+
+@inline
+def leaf_margin(material: Record, u: Lanes, v: Lanes) -> Lanes:
+    """Pixels inside the five-lobed leaf of this cell; negative between leaves."""
+    x, y, bits = _cell(material, u, v)
+    turn_x, turn_y = _random(bits, 2) - 0.49, _random(bits, 8) - 0.49
+    squared = x * x + y * y + 1e-9
+    cos = (x * turn_x + y * turn_y) / lanes.sqrt(squared * (turn_x * turn_x + turn_y * turn_y))
+    lobes = cos * (5.0 + cos * cos * (16.0 * cos * cos - 20.0))  # cos(5 angle)
+    margin = 0.42 + 0.05 * lobes + 0.03 * cos - lanes.sqrt(squared)
+    margin = lanes.where(_random(bits, 26) < material.density, margin, -0.3)
+    return margin / (max(lanes.slope(u), lanes.slope(v)) * material.cells_across + 1e-6)

@@ -1,0 +1,52 @@
+"""Kinematic motion: the robot does as it is told, within the Jackal's limits."""
+
+import math
+
+from taugym.core import robot
+from taugym.core.arrays import Array, FloatArray, IntArray, Record
+from taugym.core.compiled import inline, kernel
+from taugym.sim.body import follow_route
+from taugym.sim.footprints import ROBOT_REACH, clearance
+from taugym.sim.worlds.model import World, Worlds, world_at
+
+_CONTACT_RESOLUTION = 0.001  # metres that the outline may move unchecked when almost touching
+
+
+@inline
+def limited(current: float, wanted: float, limit: float, acceleration: float) -> float:
+    """The nearest value to `wanted` that one control period can reach."""
+    change = acceleration * robot.CONTROL_PERIOD
+    return min(max(wanted, -limit, current - change), limit, current + change)
+
+
+@inline
+def _sweep(world: World, body: Record) -> None:
+    """Move along the arc, never further at once than the gap that is known to be free."""
+    fastest_point = abs(body.speed) + abs(body.turn_rate) * ROBOT_REACH + 1e-9
+    left = robot.CONTROL_PERIOD
+    while left > 0.0 and not body.collided:
+        span = min(left, max(body.clearance, _CONTACT_RESOLUTION) / fastest_point)
+        half_turn = body.turn_rate * span / 2
+        chord = body.speed * span * (math.sin(half_turn) / half_turn if half_turn else 1.0)
+        body.x += chord * math.cos(body.heading + half_turn)
+        body.y += chord * math.sin(body.heading + half_turn)
+        body.heading += 2 * half_turn
+        body.clearance = clearance(world, body.x, body.y, body.heading)
+        body.collided = body.clearance == 0.0
+        left -= span
+    if abs(body.heading) > math.pi:
+        body.heading -= math.copysign(math.tau, body.heading)
+
+
+@kernel
+def drive(worlds: Worlds, bodies: Array, ids: IntArray, commands: FloatArray) -> None:
+    """Advance each robot by one control period. It stops where it first touches something."""
+    for row in range(len(ids)):
+        world, body = world_at(worlds, ids[row]), bodies[ids[row]]
+        body.speed = limited(body.speed, commands[row, 0], robot.MAX_SPEED, robot.MAX_ACCELERATION)
+        body.turn_rate = limited(
+            body.turn_rate, commands[row, 1], robot.MAX_TURN_RATE, robot.MAX_TURN_ACCELERATION
+        )
+        _sweep(world, body)
+        body.steps += 1
+        follow_route(world, body, False)

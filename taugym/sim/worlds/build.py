@@ -1,0 +1,126 @@
+"""Puts shapes and waypoints into a world."""
+
+import math
+
+from taugym.core.arrays import Array, Record
+from taugym.core.compiled import inline, subroutine
+from taugym.core.vectors import Axes, Vector, between, dot, moved, read, upright, write
+from taugym.sim.worlds.model import Kind, World, group_count, members
+
+WALL_THICKNESS = 0.1
+ENDLESS = 1e9
+
+
+@inline
+def place(shape: Record, kind: int, center: Vector, axes: Axes, half: Vector) -> None:
+    """Give a shape its form and pose. Call `enclose` on its group before the next frame."""
+    shape.kind = kind
+    write(shape.center, center)
+    write(shape.x_axis, axes[0])
+    write(shape.y_axis, axes[1])
+    write(shape.z_axis, axes[2])
+    write(shape.half, half)
+    if kind == Kind.PLANE:
+        shape.reach = ENDLESS
+    else:
+        shape.reach = half[0] + half[2] if kind == Kind.CAPSULE else math.sqrt(dot(half, half))
+
+
+@subroutine
+def add_shape(
+    world: World, kind: int, center: Vector, axes: Axes, half: Vector, surface: int
+) -> Record:
+    if world.setting.shape_count == len(world.shapes):
+        raise IndexError("The world has no room for another shape.")
+    shape = world.shapes[world.setting.shape_count]
+    world.setting.shape_count += 1
+    place(shape, kind, center, axes, half)
+    shape.surface, shape.label, shape.sway = surface, 0, 0.0
+    shape.shift = world.setting.shape_count % 64 * 1.37
+    shape.solid = kind != Kind.PLANE and kind != Kind.QUAD
+    return shape
+
+
+@inline
+def add_plane(world: World, height: float, surface: int) -> None:
+    add_shape(world, Kind.PLANE.value, (0.0, 0.0, height), upright(0.0), (0.0, 0.0, 0.0), surface)
+
+
+@inline
+def add_standing(
+    world: World, kind: int, x: float, y: float, yaw: float, size: Vector, surface: int
+) -> None:
+    """A box or a cylinder that stands on the floor."""
+    half = size[0] / 2, size[1] / 2, size[2] / 2
+    add_shape(world, kind, (x, y, half[2]), upright(yaw), half, surface)
+
+
+@inline
+def direction(line: Array, segment: int) -> tuple[float, float]:
+    """The unit vector from a waypoint to the next."""
+    start, end = line[segment], line[segment + 1]
+    length = end.along - start.along
+    return (end.x - start.x) / length, (end.y - start.y) / length
+
+
+@inline
+def _mitre(line: Array, count: int, point: int) -> float:
+    """How far past a waypoint a parallel line runs, for each metre that it lies to the right."""
+    if point == 0 or point == count - 1:
+        return 0.0
+    (ax, ay), (bx, by) = direction(line, point - 1), direction(line, point)
+    return (ax * by - ay * bx) / max(1.0 + ax * bx + ay * by, 1e-9)
+
+
+@subroutine
+def add_wall(
+    world: World, line: Array, count: int, offset: float, height: float, surface: int
+) -> None:
+    """A wall whose middle runs `offset` to the left of the first `count` waypoints of a line."""
+    run = 0.0
+    for segment in range(count - 1):
+        start, (dx, dy) = line[segment], direction(line, segment)
+        before, after = _mitre(line, count, segment), _mitre(line, count, segment + 1)
+        # Each piece runs on into the next far enough to close the joint's outer side.
+        begin = offset * before - min(abs(before), 1.0) * WALL_THICKNESS / 2
+        end = line[segment + 1].along - start.along - offset * after
+        end += min(abs(after), 1.0) * WALL_THICKNESS / 2
+        axes = (dx, dy, 0.0), (-dy, dx, 0.0), (0.0, 0.0, 1.0)
+        center = moved((start.x, start.y, height / 2), axes[0], (begin + end) / 2)
+        half = (end - begin) / 2, WALL_THICKNESS / 2, height / 2
+        piece = add_shape(world, Kind.BOX.value, moved(center, axes[1], offset), axes, half, surface)
+        piece.shift = run + half[0]
+        run += end - begin
+
+
+@subroutine
+def add_waypoint(world: World, x: float, y: float) -> None:
+    count = world.setting.waypoint_count
+    if count == len(world.route):
+        raise IndexError("The route has no room for another waypoint.")
+    point, last = world.route[count], world.route[max(count - 1, 0)]
+    point.along = last.along + math.hypot(x - last.x, y - last.y) if count else 0.0
+    point.x, point.y = x, y
+    world.setting.waypoint_count += 1
+
+
+@subroutine
+def enclose(world: World, index: int) -> None:
+    """Fit a group's bounding sphere round its shapes."""
+    first, stop = members(world, index)
+    center = (0.0, 0.0, 0.0)
+    for member in range(first, stop):
+        center = moved(center, read(world.shapes[member].center), 1.0 / (stop - first))
+    reach = 0.0
+    for member in range(first, stop):
+        shape = world.shapes[member]
+        apart = between(center, read(shape.center))
+        reach = max(reach, math.sqrt(dot(apart, apart)) + shape.reach + shape.sway)
+    write(world.groups[index].center, center)
+    world.groups[index].reach = reach
+
+
+@inline
+def enclose_all(world: World) -> None:
+    for group in range(group_count(world)):
+        enclose(world, group)

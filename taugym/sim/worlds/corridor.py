@@ -1,0 +1,132 @@
+"""Seeded corridors."""
+
+import math
+from enum import IntEnum
+
+from taugym.core.arrays import IntArray
+from taugym.core.compiled import inline, kernel, subroutine
+from taugym.core.dice import chance, either_sign, reseed, uniform
+from taugym.sim.worlds import course
+from taugym.sim.worlds.build import WALL_THICKNESS, add_plane, add_standing, add_wall, enclose_all
+from taugym.sim.worlds.looks import GEOMETRY_STREAM, any_obstacle_look, furnish_indoors
+from taugym.sim.worlds.model import Kind, Surface, World, Worlds, allocate, world_at
+
+NARROWEST_GAP = 0.9
+WALL_LEASH = 3.0  # on `single_wall`, going further than this from the wall fails
+
+
+class Layout(IntEnum):
+    STRAIGHT = 0
+    CURVE = 1
+    L = 2
+    U = 3
+    ZIGZAG = 4
+    CLUTTER = 5
+    SINGLE_WALL = 6
+    MIXED = 7  # any of those before SINGLE_WALL
+
+
+def allocate_corridors(count: int, length: float) -> Worlds:
+    return allocate(count, shapes=80 + int(1.5 * length), waypoints=40)
+
+
+@subroutine
+def _lay_route(world: World, layout: int, length: float) -> None:
+    dice, heading = world.setting, 0.0
+    side = either_sign(dice)
+    if layout == Layout.CURVE:
+        course.go_straight(world, heading, course.LEAD_IN + uniform(dice, 2.0, 5.0))
+        for _ in range(2 if chance(dice, 0.5) else 1):
+            turn = side * uniform(dice, 0.8, 1.6)
+            heading = course.go_round(world, heading, uniform(dice, 4.0, 8.0), turn)
+            side = -side
+    elif layout == Layout.L or layout == Layout.U:
+        course.go_straight(world, heading, course.LEAD_IN + uniform(dice, 6.0, 12.0))
+        heading = side * math.pi / 2
+        if layout == Layout.U:
+            course.go_straight(world, heading, dice.width + uniform(dice, 1.0, 4.0))
+            heading *= 2
+    course.finish(world, heading, length)
+
+
+@subroutine
+def _add_baffles(world: World) -> None:
+    """Blocks that reach in from alternate walls."""
+    dice = world.setting
+    x, side = uniform(dice, 4.0, 5.5), either_sign(dice)
+    while x < dice.length - 1.0:
+        reach = dice.width * uniform(dice, 0.3, 0.45)
+        size = uniform(dice, 0.3, 0.6), reach, uniform(dice, 1.0, 2.0)
+        y = side * (dice.width - reach) / 2
+        add_standing(world, Kind.BOX.value, x, y, 0.0, size, any_obstacle_look(dice))
+        x, side = x + uniform(dice, 3.5, 5.0), -side
+
+
+@subroutine
+def _add_obstacle(world: World, x: float, y: float, across: float) -> None:
+    """A drum or a turned crate, `across` wide as seen along the corridor."""
+    dice = world.setting
+    kind, yaw, side = Kind.CYLINDER.value, 0.0, across
+    if chance(dice, 0.5):
+        kind, yaw = Kind.BOX.value, uniform(dice, -0.7, 0.7) * (across > 0.43)
+        side = across / (math.cos(yaw) + abs(math.sin(yaw)))
+    size = side, side, uniform(dice, 0.7, 1.8)
+    add_standing(world, kind, x, y, yaw, size, any_obstacle_look(dice))
+
+
+@subroutine
+def _add_clutter(world: World) -> None:
+    """Free-standing obstacles, alone or as the two sides of a gate, always with a way past."""
+    dice = world.setting
+    x, edge = uniform(dice, 3.5, 4.5), dice.width / 2
+    while x < dice.length - 1.0:
+        across, side = uniform(dice, 0.3, 0.6), either_sign(dice)
+        # Measured from one wall: a slit, the obstacle, then room to pass.
+        slit = uniform(dice, 0.15, min(dice.width - across - NARROWEST_GAP, edge - across / 2))
+        _add_obstacle(world, x, side * (edge - slit - across / 2), across)
+        gate, other = uniform(dice, NARROWEST_GAP, 1.3), uniform(dice, 0.3, 0.6)
+        if slit + across + gate + other + 0.15 < dice.width and chance(dice, 0.6):
+            _add_obstacle(world, x, side * (edge - slit - across - gate - other / 2), other)
+        x += uniform(dice, 2.2, 3.4)
+
+
+@inline
+def _add_walls(world: World, layout: int) -> None:
+    dice = world.setting
+    height, offset = uniform(dice, 2.2, 3.0), (dice.width + WALL_THICKNESS) / 2
+    add_plane(world, 0.0, Surface.FLOOR.value)
+    only_side = either_sign(dice) if layout == Layout.SINGLE_WALL else 0.0
+    for side, surface in ((1.0, Surface.LEFT_WALL.value), (-1.0, Surface.RIGHT_WALL.value)):
+        if side != -only_side:
+            add_wall(world, world.route, dice.waypoint_count, side * offset, height, surface)
+    if only_side > 0:
+        dice.right_limit = WALL_LEASH - dice.width / 2
+    elif only_side < 0:
+        dice.left_limit = WALL_LEASH - dice.width / 2
+    else:
+        back = WALL_THICKNESS, dice.width, height
+        add_standing(world, Kind.BOX.value, -course.LEAD_IN, 0.0, 0.0, back, any_obstacle_look(dice))
+        if chance(dice, 0.5):
+            add_plane(world, height, Surface.CEILING.value)
+
+
+@kernel
+def generate_corridors(
+    worlds: Worlds, ids: IntArray, seeds: IntArray, choice: int, texture: int, length: float
+) -> None:
+    """Rebuild the worlds `ids`. Each is `length` metres long, or up to 30% more."""
+    for row in range(len(ids)):
+        world = world_at(worlds, ids[row])
+        dice = world.setting
+        reseed(dice, seeds[row], GEOMETRY_STREAM)
+        drawn = int(uniform(dice, 0.0, float(Layout.SINGLE_WALL.value)))
+        layout = dice.layout = drawn if choice == Layout.MIXED else choice
+        course.begin(world, uniform(dice, 2.0, 4.0 if layout == Layout.CLUTTER else 3.2))
+        _lay_route(world, layout, length * uniform(dice, 1.0, 1.3))
+        _add_walls(world, layout)
+        if layout == Layout.ZIGZAG:
+            _add_baffles(world)
+        elif layout == Layout.CLUTTER:
+            _add_clutter(world)
+        enclose_all(world)
+        furnish_indoors(world, seeds[row], texture)

@@ -1,0 +1,153 @@
+"""The one description of a world that the renderer and the physics both read."""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+from numba import types
+from numba.extending import overload_attribute
+
+from taugym.core.arrays import Array, Record, record_type
+from taugym.core.compiled import inline
+
+GROUP_SIZE = 16  # consecutive shapes that share a bounding sphere
+_VECTOR = (np.float32, 3)
+
+
+class Kind(IntEnum):
+    """The primitives. A sphere is a capsule of no length, and a disc a cylinder of none."""
+
+    PLANE = 0  # endless, through the centre, across z
+    BOX = 1
+    QUAD = 2  # a rectangle across z; its material may cut leaves out of it
+    CYLINDER = 3  # along z
+    CAPSULE = 4  # along z
+
+
+class Surface(IntEnum):
+    """Rows of a world's material table."""
+
+    FLOOR = 0
+    CEILING = 1
+    LEFT_WALL = 2
+    RIGHT_WALL = 3
+    OBSTACLE = 4  # and the rows after it, one for each look
+
+
+OBSTACLE_LOOKS = 4
+SURFACES = Surface.OBSTACLE + OBSTACLE_LOOKS
+
+SHAPE = record_type(
+    center=_VECTOR,
+    reach=np.float32,  # radius of a bounding sphere
+    x_axis=_VECTOR,
+    y_axis=_VECTOR,
+    z_axis=_VECTOR,
+    half=_VECTOR,  # half sizes; for round shapes: radius, radius, half the straight part
+    shift=np.float32,  # slides the texture, so that it runs on from a neighbour or differs from it
+    sway=np.float32,  # metres that the wind moves it along z
+    kind=np.uint8,
+    surface=np.uint8,
+    label=np.uint8,  # which object it is part of in a label image; 0 for scenery
+    solid=np.bool_,
+)
+
+GROUP = record_type(center=_VECTOR, reach=np.float32)
+
+# A procedural texture: patches (bricks, tiles, posters or leaves) in a lattice, under a grain.
+MATERIAL = record_type(
+    color=_VECTOR,
+    accent=_VECTOR,  # patches lean toward this colour
+    cells_across=np.float32,  # lattice cells a metre
+    cells_up=np.float32,
+    stagger=np.float32,  # cells that each row is moved along
+    inset=np.float32,  # margin round a patch, as a share of its cell
+    jitter=np.float32,  # further random margin
+    density=np.float32,  # share of the cells that hold a patch
+    contrast=np.float32,
+    grain_scale=np.float32,  # blotches a metre
+    grain=np.float32,  # their contrast
+    salt=np.uint32,
+    leafy=np.bool_,  # only the patches are there, each in the shape of a leaf
+)
+
+WAYPOINT = record_type(x=np.float64, y=np.float64, along=np.float64)
+
+SETTING = record_type(
+    dice=np.uint64,
+    shape_count=np.int64,
+    waypoint_count=np.int64,
+    start=(np.float64, 3),  # x, y, heading
+    length=np.float64,  # the goal's distance along the route
+    goal_radius=np.float64,  # how far to the side of the goal still counts
+    left_limit=np.float64,  # straying further than this from the route fails
+    right_limit=np.float64,
+    width=np.float64,
+    layout=np.int64,
+    sun=_VECTOR,  # unit vector toward the light
+    ambient=np.float32,
+    sunlight=np.float32,
+    horizon=_VECTOR,
+    zenith=_VECTOR,
+)
+
+
+class World(NamedTuple):
+    own_setting: Array  # starts with its record, since a compiled tuple cannot hold a record
+    shapes: Array
+    groups: Array
+    materials: Array
+    route: Array
+
+    @property
+    def setting(self) -> Record:
+        return self.own_setting[0]
+
+
+overload_attribute(types.NamedTuple, "setting", jit_options={"forceinline": True, "_nrt": False})(
+    lambda world: (lambda world: world.own_setting[0]) if world.instance_class is World else None
+)
+
+
+class Worlds(NamedTuple):
+    """A batch of worlds. Geometry that came from a file is stored once, for all of them."""
+
+    settings: Array
+    shapes: Array
+    groups: Array
+    materials: Array
+    routes: Array
+
+
+def allocate(count: int, shapes: int, waypoints: int) -> Worlds:
+    """Empty worlds, each with room for that many shapes and waypoints."""
+    return Worlds(
+        np.zeros(count, SETTING),
+        np.zeros((count, shapes), SHAPE),
+        np.zeros((count, -(-shapes // GROUP_SIZE)), GROUP),
+        np.zeros((count, SURFACES), MATERIAL),
+        np.zeros((count, waypoints), WAYPOINT),
+    )
+
+
+@inline
+def world_at(worlds: Worlds, index: int) -> World:
+    own = min(index, len(worlds.shapes) - 1)
+    return World(
+        worlds.settings[index:],
+        worlds.shapes[own],
+        worlds.groups[own],
+        worlds.materials[index],
+        worlds.routes[own],
+    )
+
+
+@inline
+def group_count(world: World) -> int:
+    return int((world.setting.shape_count + GROUP_SIZE - 1) // GROUP_SIZE)
+
+
+@inline
+def members(world: World, group: int) -> tuple[int, int]:
+    """The range of shapes in a group."""
+    return group * GROUP_SIZE, min((group + 1) * GROUP_SIZE, world.setting.shape_count)
