@@ -73,7 +73,9 @@ def stack_array(context: Any, dtype: Any, count: Any) -> Any:
         space.align = 64
         array = context.make_array(array_type)(context, builder)
         length, step = map(cgutils.intp_t, (count.literal_value, context.get_abi_sizeof(element)))
-        context.populate_array(array, data=space, shape=[length], strides=[step], itemsize=step, meminfo=None)
+        context.populate_array(
+            array, data=space, shape=[length], strides=[step], itemsize=step, meminfo=None
+        )
         return array._getvalue()
 
     return array_type(dtype, count), emit

@@ -155,6 +155,10 @@ to_bits = _function(_BITS(_FLOATS), lambda builder, value: builder.fptosi(value,
 to_floats = _function(_FLOATS(_BITS), lambda builder, value: builder.sitofp(value, _FLOATS.vector))
 any_of = _function(types.boolean(_MASK), _llvm("vector.reduce.or.v16i1", ir.IntType(1)))
 all_of = _function(types.boolean(_MASK), _llvm("vector.reduce.and.v16i1", ir.IntType(1)))
+as_bits = _function(
+    types.int64(_MASK),
+    lambda builder, mask: builder.zext(builder.bitcast(mask, ir.IntType(WIDTH)), ir.IntType(64)),
+)
 lowest = _function(types.float32(_FLOATS), _first(_fold(_pick("<"), WIDTH)))
 highest = _function(types.float32(_FLOATS), _first(_fold(_pick(">"), WIDTH)))
 _beside = _function(_FLOATS(_FLOATS), _swapped(1))

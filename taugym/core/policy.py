@@ -24,6 +24,7 @@ class Policy(Protocol):
 class BatchPolicy(ABC):
     """A base for policies that are written for a batch and also accept a single observation."""
 
+    batched = True  # `compare` gives policies that lack this one observation at a time
     memory_size = 0  # numbers that the policy keeps for each robot between steps
 
     @abstractmethod

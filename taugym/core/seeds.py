@@ -8,11 +8,12 @@ FIRST_TUNING_SEED = 1_000_000  # evaluation uses the seeds below this
 FIRST_TRAINING_SEED = 2**40
 FIRST_DERIVED_SEED = 2**62
 MAX_SEED = 2**63 - 1
+MAX_RUN_SEED = 2**29
 
 
-def training_seed(run_seed: int) -> int:
-    """The first of the 2**20 episode seeds that belong to a training run."""
-    return FIRST_TRAINING_SEED + run_seed * 2**20
+def training_seed(run_seed: int, done: int = 0) -> int:
+    """The first episode seed of a training run, or the first after `done` steps of it."""
+    return FIRST_TRAINING_SEED + run_seed * 2**32 + done
 
 
 def following(seeds: IntArray) -> IntArray:

@@ -36,7 +36,7 @@ def infos(outcomes: Array) -> list[Info]:
     return [dict(zip(names, values[_INFO], strict=True)) for values in outcomes.tolist()]
 
 
-def _check_render_mode(mode: str | None, valid: list[str]) -> None:
+def check_render_mode(mode: str | None, valid: list[str]) -> None:
     if mode is not None and mode not in valid:
         raise unknown("render_mode", mode, valid)
 
@@ -48,7 +48,7 @@ class SingleEnv(gym.Env[Observation, Array]):
     metadata = {"render_modes": ["rgb_array", "human"], "render_fps": FPS}  # noqa: RUF012
 
     def __init__(self, render_mode: str | None = None, **options: Any) -> None:
-        _check_render_mode(render_mode, self.metadata["render_modes"])
+        check_render_mode(render_mode, self.metadata["render_modes"])
         self.batch = self.batch_type(1, render_mode is not None, **options)
         self.observation_space = self.batch.observation_space
         self.action_space = self.batch.action_space
@@ -96,7 +96,7 @@ class NativeVectorEnv(VectorEnv[Observation, Array, Array]):
     }
 
     def __init__(self, num_envs: int = 1, render_mode: str | None = None, **options: Any) -> None:
-        _check_render_mode(render_mode, self.metadata["render_modes"])
+        check_render_mode(render_mode, self.metadata["render_modes"])
         self.batch = self.batch_type(num_envs, render_mode is not None, **options)
         self.num_envs, self.render_mode = num_envs, render_mode
         self.single_observation_space = self.batch.observation_space

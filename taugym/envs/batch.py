@@ -12,6 +12,7 @@ from taugym.core.arrays import Array, ByteArray, IntArray, Observation
 from taugym.core.compiled import kernel
 from taugym.core.errors import UsageError
 from taugym.envs.options import Options
+from taugym.sim.plan_view import PlanView
 
 MAX_BATCH = 65_536
 # An outcome is a structured array. It starts with these fields; the rest go into `info`.
@@ -31,6 +32,7 @@ class Batch(ABC):
     """Independent episodes that step together. `ids` says which of them a call is about."""
 
     options_type: ClassVar[type[Options]]
+    shipped_agent: ClassVar[str]  # the model file that the name `ppo` means here
     options: Options
     observation_space: gym.spaces.Dict
     action_space: gym.spaces.Box
@@ -85,6 +87,10 @@ class Batch(ABC):
     @abstractmethod
     def draw(self, index: int) -> ByteArray:
         """An RGB picture of one member, for people to look at."""
+
+    @abstractmethod
+    def plan_view(self, index: int) -> PlanView:
+        """One member's world from above."""
 
     @abstractmethod
     def close(self) -> None: ...

@@ -2,27 +2,22 @@
 
 from typing import Literal
 
-from pydantic import Field
-
 from taugym.envs.adapters import NativeVectorEnv, SingleEnv
 from taugym.envs.navigation import Navigation
-from taugym.envs.options import NavigationOptions
-from taugym.sim.worlds.corridor import Layout
-from taugym.sim.worlds.looks import Texture
-from taugym.sim.worlds.scenery import Corridors, Scenery
+from taugym.envs.options import LAYOUT, NavigationOptions
+from taugym.sim.worlds.scenery import CORRIDORS
+
+Layout = Literal["mixed", "straight", "curve", "L", "U", "zigzag", "clutter", "single_wall"]
 
 
 class CorridorOptions(NavigationOptions):
-    layout: Literal["mixed", "straight", "curve", "L", "U", "zigzag", "clutter", "single_wall"] = (
-        Field("mixed", description="the kind of course")
-    )
-
-    def _generated(self, texture: Texture) -> Scenery:
-        return Corridors(Layout[self.layout.upper()], texture, self.length)
+    family = CORRIDORS
+    layout: tuple[Layout, ...] = LAYOUT
 
 
 class Corridor(Navigation):
     options_type = CorridorOptions
+    shipped_agent = "ppo-corridor.onnx"
 
 
 class CorridorEnv(SingleEnv):

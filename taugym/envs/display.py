@@ -24,7 +24,9 @@ def camera_size(image_size: tuple[int, int]) -> tuple[int, int]:
 def label(picture: Array, text: str, left: int = 8, baseline: int = 18) -> None:
     (width, height), below = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, 0.45, 1)
     picture[baseline - height - 3 : baseline + below + 1, left - 4 : left + width + 4] //= 3
-    cv2.putText(picture, text, (left, baseline), cv2.FONT_HERSHEY_SIMPLEX, 0.45, _WHITE, 1, cv2.LINE_AA)
+    cv2.putText(
+        picture, text, (left, baseline), cv2.FONT_HERSHEY_SIMPLEX, 0.45, _WHITE, 1, cv2.LINE_AA
+    )
 
 
 def tau_colors(tau: FloatArray, speed: float, size: tuple[int, int]) -> Array:
@@ -44,7 +46,9 @@ def _grid_panel(observation: Observation) -> Array:
         left, right = (int(c) * _SIDE_WIDTH // COLUMNS for c in (columns[0], columns[-1] + 1))
         cv2.rectangle(panel, (left + 1, top), (right - 2, bottom), color, 2)
         if np.isfinite(tau := profile.mean_tau(region)[0]):
-            label(panel, f"{tau:.1f} s", 8 if color == _LEFT else _SIDE_WIDTH - 52, _GRID_HEIGHT - 9)
+            label(
+                panel, f"{tau:.1f} s", 8 if color == _LEFT else _SIDE_WIDTH - 52, _GRID_HEIGHT - 9
+            )
     label(panel, "time to transit")
     return panel
 

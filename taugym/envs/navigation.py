@@ -112,7 +112,6 @@ class Navigation(Batch):
         return observation, outcomes
 
     def plan_view(self, index: int) -> PlanView:
-        """One member's world from above."""
         return plan_view(self.rig.worlds, index)
 
     def draw(self, index: int) -> ByteArray:

@@ -1,9 +1,8 @@
 """The options of the navigation environments, checked once and then frozen."""
 
 import math
-from abc import abstractmethod
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, get_args, get_origin
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
@@ -13,39 +12,58 @@ from taugym.core.errors import invalid_fields, unknown
 from taugym.core.grid import MIN_SPEED
 from taugym.sim.worlds.files import PlannedScenery, Point, read_world
 from taugym.sim.worlds.looks import Texture
-from taugym.sim.worlds.scenery import Scenery
+from taugym.sim.worlds.scenery import Family, Scenery
 
 Side = Annotated[int, Field(ge=16, le=4096)]
-
-
-def choices(annotation: Any) -> tuple[str, ...]:
-    """The names that a Literal option, or a tuple of them, accepts."""
-    if get_origin(annotation) is tuple:
-        annotation = get_args(annotation)[0]
-    return get_args(annotation) if get_origin(annotation) is Literal else ()
+LAYOUT: Any = Field(("mixed",), min_length=1, description="the course, or several to draw from")
 
 
 class Options(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     @classmethod
-    def checked(cls, given: dict[str, Any]) -> Self:
-        """Options from keyword arguments; a mistyped name or choice gets the nearest valid one."""
+    def choices(cls, name: str) -> tuple[str, ...]:
+        """The names that an option accepts, if it takes one or several from a list."""
+        annotation = cls.model_fields[name].annotation
+        if get_origin(annotation) is tuple:
+            annotation = get_args(annotation)[0]
+        return get_args(annotation) if get_origin(annotation) is Literal else ()
+
+    @classmethod
+    def check_names(cls, given: dict[str, Any]) -> None:
+        """A mistyped option or choice gets an error with the nearest valid one."""
         for name, value in given.items():
             if name not in cls.model_fields:
                 raise unknown("option", name, cls.model_fields)
-            if valid := choices(cls.model_fields[name].annotation):
+            if valid := cls.choices(name):
                 for each in value if isinstance(value, list | tuple) else [value]:
                     if each not in valid:
                         raise unknown(name, each, valid)
+
+    @classmethod
+    def checked(cls, given: dict[str, Any]) -> Self:
+        cls.check_names(given)
         try:
             return cls(**given)
         except ValidationError as error:
             raise invalid_fields("Bad option", error) from None
 
+    @property
+    def useful_batch_size(self) -> int:
+        """A batch beyond which stepping gets no quicker, or would take too much memory."""
+        return 256
+
+    def given(self) -> dict[str, Any]:
+        """The options that were set, as JSON values that mean the same from any folder."""
+        paths = {name: str(value.absolute()) for name, value in self if isinstance(value, Path)}
+        values = self.model_dump(mode="json", exclude_unset=True) | paths
+        return {k: v[0] if isinstance(v, list) and len(v) == 1 else v for k, v in values.items()}
+
 
 class NavigationOptions(Options):
-    layout: str = "mixed"
+    family: ClassVar[Family]
+
+    layout: tuple[str, ...] = LAYOUT
     world: Path | None = Field(None, description="a world file, in place of a layout")
     route: tuple[Point, ...] | None = Field(None, description="[[x, y], ...] through `world`")
     length: float = Field(20.0, ge=20, le=2000, description="least length of a layout, in metres")
@@ -66,7 +84,7 @@ class NavigationOptions(Options):
     )
     threads: int | None = Field(None, ge=1, le=1024, description="by default, one for each core")
 
-    @field_validator("observe", mode="before")
+    @field_validator("layout", "observe", mode="before")
     @classmethod
     def _one_or_many(cls, value: Any) -> Any:
         return [value] if isinstance(value, str) else value
@@ -83,11 +101,13 @@ class NavigationOptions(Options):
     def camera(self) -> Camera:
         return Camera(self.image_size, self.fov)
 
+    @property
+    def useful_batch_size(self) -> int:
+        pixels = math.prod(self.image_size) if self.observe else 1
+        return min(max(2**21 // pixels, 1), super().useful_batch_size)
+
     def scenery(self) -> Scenery:
         texture = Texture[self.texture.upper()]
         if self.world is None:
-            return self._generated(texture)
+            return self.family.scenery(self.layout, texture, self.length)
         return PlannedScenery(read_world(self.world), self.route, texture)
-
-    @abstractmethod
-    def _generated(self, texture: Texture) -> Scenery: ...

@@ -24,6 +24,7 @@ OUTCOME = record_type(
     progress=np.float64,
     clearance=np.float64,
     offset=np.float64,
+    turn_rate=np.float64,
     reward_progress=np.float64,
     reward_clearance=np.float64,
     reward_steering=np.float64,
@@ -49,6 +50,7 @@ def judge(
         body, course, before = bodies[index], settings[index], previous[index]
         write(out.pose, (body.x, body.y, body.heading))
         out.seed, out.clearance, out.offset = seeds[index], body.clearance, body.offset
+        out.turn_rate = body.turn_rate
         out.progress = min(max(body.along / course.length, 0.0), 1.0)
         if body.steps > 0:
             out.collision = body.collided
@@ -66,6 +68,9 @@ def judge(
             out.reward_steering = -STEERING_COST * jerk**2
             out.reward_outcome = FAILURE_REWARD if failed else SUCCESS_REWARD * arrived
             out.reward = (
-                out.reward_progress + out.reward_clearance + out.reward_steering + out.reward_outcome
+                out.reward_progress
+                + out.reward_clearance
+                + out.reward_steering
+                + out.reward_outcome
             )
         before.along, before.turn_rate = body.along, body.turn_rate

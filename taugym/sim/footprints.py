@@ -30,7 +30,9 @@ class Footprint(NamedTuple):
 
 @inline
 def _extent(arms: Axes, direction: Vector) -> float:
-    return abs(dot(arms[0], direction)) + abs(dot(arms[1], direction)) + abs(dot(arms[2], direction))
+    return (
+        abs(dot(arms[0], direction)) + abs(dot(arms[1], direction)) + abs(dot(arms[2], direction))
+    )
 
 
 @inline
@@ -109,9 +111,9 @@ def _distance(first: Footprint, second: Footprint) -> float:
 
 
 @inline
-def _within(bounded: Record, x: float, y: float, distance: float) -> bool:
-    reach = bounded.reach + ROBOT_REACH + distance
-    return bool((bounded.center[0] - x) ** 2 + (bounded.center[1] - y) ** 2 < reach * reach)
+def _within(center: FloatArray, distance: float, x: float, y: float) -> bool:
+    reach = distance + ROBOT_REACH
+    return bool((center[0] - x) ** 2 + (center[1] - y) ** 2 < reach * reach)
 
 
 @subroutine
@@ -121,11 +123,11 @@ def clearance(world: World, x: float, y: float, heading: float) -> float:
     body = Footprint(x, y, cos, sin, robot.LENGTH / 2, robot.WIDTH / 2, 0.0)
     least = MAX_CLEARANCE
     for group in range(group_count(world)):
-        if _within(world.groups[group], x, y, least):
+        if _within(world.groups[group].center, world.groups[group].reach + least, x, y):
             first, stop = members(world, group)
             for index in range(first, stop):
                 shape = world.shapes[index]
-                if shape.solid and _within(shape, x, y, least):
+                if shape.solid and _within(shape.center, shape.reach + least, x, y):
                     blocks, ground = _footprint(shape)
                     if blocks:
                         least = min(least, _distance(body, ground))
@@ -147,7 +149,9 @@ def _list_footprints(worlds: Worlds, index: int, found: FloatArray) -> int:
 def outlines(worlds: Worlds, index: int) -> FloatArray:
     """A polygon of 16 points for each solid that the robot can hit, for drawing maps."""
     found = np.empty((worlds.shapes.shape[1], len(Footprint._fields)))
-    x, y, cos, sin, length, width, radius = found[: _list_footprints(worlds, index, found)].T[..., None]
+    x, y, cos, sin, length, width, radius = found[: _list_footprints(worlds, index, found)].T[
+        ..., None
+    ]
     rim = np.exp(1j * (np.arange(16) + 0.5) * math.tau / 16)
     local = np.sign(rim.real) * length + 1j * np.sign(rim.imag) * width + rim * radius
     points = x + 1j * y + local * (cos + 1j * sin)

@@ -99,7 +99,9 @@ class SimulatedRig:
         if self._wants_cells:
             depth = channels["cell_depth"] = np.empty((count, ROWS, COLUMNS), np.float32)
             fill = channels["cell_fill"] = np.empty((count, ROWS, COLUMNS), np.float32)
-            parts = min(self._threads, count, count * self.worlds.shapes.shape[1] // _SHAPES_A_THREAD)
+            parts = min(
+                self._threads, count, count * self.worlds.shapes.shape[1] // _SHAPES_A_THREAD
+            )
             scene = self.worlds, self.viewpoints, ids
             spread(render_cells, count, parts, *scene, self._aspect, depth, fill)
         return Reading(elapsed, velocity, channels)
@@ -108,7 +110,9 @@ class SimulatedRig:
         self, ids: IntArray, size: tuple[int, int], channels: Collection[str]
     ) -> dict[str, Array]:
         """Frames of any size, from where the cameras were at the last reading."""
-        return render_frames(self.worlds, self.viewpoints, ids, size, channels, RANGE, self._threads)
+        return render_frames(
+            self.worlds, self.viewpoints, ids, size, channels, RANGE, self._threads
+        )
 
     def close(self) -> None:
         """Nothing is held open."""

@@ -34,11 +34,16 @@ def point_at(seen: Record, column: Lanes, row: Lanes, depth: Lanes) -> tuple[Lan
 
 
 @inline
-def _hit_flat(seen: Record, column: Lanes, row: Lanes) -> tuple[Lanes, Lanes]:
+def flat_nearness(seen: Record, column: Lanes, row: Lanes) -> Lanes:
     nearness = along_line(seen.faces[0], column, row)
     for face in range(1, 3):
         if face < seen.face_count:
             nearness = min(nearness, along_line(seen.faces[face], column, row))
+    return nearness
+
+
+@inline
+def flat_margin(seen: Record, column: Lanes, row: Lanes) -> Lanes:
     margin = along_line(seen.edges[0], column, row)
     if seen.edge_count > 1:
         for edge in range(1, 4):
@@ -46,12 +51,12 @@ def _hit_flat(seen: Record, column: Lanes, row: Lanes) -> tuple[Lanes, Lanes]:
         if seen.edge_count > 4:
             for edge in range(4, 6):
                 margin = min(margin, along_line(seen.edges[edge], column, row))
-    return nearness, margin
+    return margin
 
 
 @inline
 def _pass_sphere(seen: Record, direction: Lanes, center_z: Lanes) -> tuple[Lanes, Lanes]:
-    """Depth at which rays enter a sphere on the shape's axis, and their distance from its centre."""
+    """Depth at which rays enter a sphere on the shape's axis, and how close they pass."""
     dx, dy, dz = direction
     x, y, z = lanes.splat(seen.eye[0]), lanes.splat(seen.eye[1]), seen.eye[2] - center_z
     per_length = 1.0 / (dx * dx + dy * dy + dz * dz)
@@ -97,7 +102,7 @@ def hit(
     """Nearness and margin. Leaves are cut out only where they are nearer than `hidden_below`."""
     if seen.kind >= Kind.CYLINDER:
         return _hit_round(seen, column, row)
-    nearness, margin = _hit_flat(seen, column, row)
+    nearness, margin = flat_nearness(seen, column, row), flat_margin(seen, column, row)
     if material.leafy and lanes.any_of((margin > -0.5) & (nearness > hidden_below)):
         x, y, _ = point_at(seen, column, row, 1.0 / max(nearness, 1e-3))
         margin = min(margin, leaf_margin(material, x + seen.shift, y))

@@ -9,7 +9,18 @@ from taugym.core import lanes
 from taugym.core.arrays import Record, record_type
 from taugym.core.compiled import inline
 from taugym.core.lanes import Lanes
-from taugym.core.vectors import Axes, Vector, between, dot, moved, oriented, read, scaled, within, write
+from taugym.core.vectors import (
+    Axes,
+    Vector,
+    between,
+    dot,
+    moved,
+    oriented,
+    read,
+    scaled,
+    within,
+    write,
+)
 from taugym.sim.worlds.model import Kind
 
 NEAR = 0.01
@@ -109,7 +120,10 @@ def _edge_ends() -> np.ndarray[tuple[int, ...], np.dtype[np.float32]]:
     """Signs (end, axis, lane) of both ends of a box's twelve edges; spare lanes repeat some."""
     signs = (-1, 1)
     edges = [
-        [np.roll([end, a, b], axis) for end in signs] for axis in range(3) for a in signs for b in signs
+        [np.roll([end, a, b], axis) for end in signs]
+        for axis in range(3)
+        for a in signs
+        for b in signs
     ]
     return np.array(edges + edges[:4], np.float32).transpose(1, 2, 0).copy()
 

@@ -88,7 +88,9 @@ def add_wall(
         axes = (dx, dy, 0.0), (-dy, dx, 0.0), (0.0, 0.0, 1.0)
         center = moved((start.x, start.y, height / 2), axes[0], (begin + end) / 2)
         half = (end - begin) / 2, WALL_THICKNESS / 2, height / 2
-        piece = add_shape(world, Kind.BOX.value, moved(center, axes[1], offset), axes, half, surface)
+        piece = add_shape(
+            world, Kind.BOX.value, moved(center, axes[1], offset), axes, half, surface
+        )
         piece.shift = run + half[0]
         run += end - begin
 

@@ -23,10 +23,12 @@ class Layout(IntEnum):
     ZIGZAG = 4
     CLUTTER = 5
     SINGLE_WALL = 6
-    MIXED = 7  # any of those before SINGLE_WALL
 
 
-def allocate_corridors(count: int, length: float) -> Worlds:
+MIXED = Layout.STRAIGHT, Layout.CURVE, Layout.L, Layout.U, Layout.ZIGZAG, Layout.CLUTTER
+
+
+def allocate_corridors(count: int, layouts: IntArray, length: float) -> Worlds:
     return allocate(count, shapes=80 + int(1.5 * length), waypoints=40)
 
 
@@ -105,22 +107,23 @@ def _add_walls(world: World, layout: int) -> None:
         dice.left_limit = WALL_LEASH - dice.width / 2
     else:
         back = WALL_THICKNESS, dice.width, height
-        add_standing(world, Kind.BOX.value, -course.LEAD_IN, 0.0, 0.0, back, any_obstacle_look(dice))
+        add_standing(
+            world, Kind.BOX.value, -course.LEAD_IN, 0.0, 0.0, back, any_obstacle_look(dice)
+        )
         if chance(dice, 0.5):
             add_plane(world, height, Surface.CEILING.value)
 
 
 @kernel
 def generate_corridors(
-    worlds: Worlds, ids: IntArray, seeds: IntArray, choice: int, texture: int, length: float
+    worlds: Worlds, ids: IntArray, seeds: IntArray, layouts: IntArray, texture: int, length: float
 ) -> None:
     """Rebuild the worlds `ids`. Each is `length` metres long, or up to 30% more."""
     for row in range(len(ids)):
         world = world_at(worlds, ids[row])
         dice = world.setting
         reseed(dice, seeds[row], GEOMETRY_STREAM)
-        drawn = int(uniform(dice, 0.0, float(Layout.SINGLE_WALL.value)))
-        layout = dice.layout = drawn if choice == Layout.MIXED else choice
+        layout = course.draw_layout(dice, layouts)
         course.begin(world, uniform(dice, 2.0, 4.0 if layout == Layout.CLUTTER else 3.2))
         _lay_route(world, layout, length * uniform(dice, 1.0, 1.3))
         _add_walls(world, layout)

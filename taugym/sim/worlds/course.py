@@ -2,6 +2,7 @@
 
 import math
 
+from taugym.core.arrays import IntArray, Record
 from taugym.core.compiled import inline, subroutine
 from taugym.core.dice import either_sign, uniform
 from taugym.core.vectors import write
@@ -10,6 +11,12 @@ from taugym.sim.worlds.model import World
 
 LEAD_IN = 1.5  # metres of course behind the start, which is at the origin
 RUN_OUT = 10.0  # metres beyond the goal, so that the end is never within range
+
+
+@inline
+def draw_layout(setting: Record, layouts: IntArray) -> int:
+    setting.layout = layouts[int(uniform(setting, 0.0, float(len(layouts))))]
+    return int(setting.layout)
 
 
 @subroutine

@@ -151,3 +151,10 @@ def group_count(world: World) -> int:
 def members(world: World, group: int) -> tuple[int, int]:
     """The range of shapes in a group."""
     return group * GROUP_SIZE, min((group + 1) * GROUP_SIZE, world.setting.shape_count)
+
+
+def shapes_of(worlds: Worlds, index: int) -> Array:
+    """The shapes that one world has now."""
+    return worlds.shapes[
+        min(index, len(worlds.shapes) - 1), : worlds.settings["shape_count"][index]
+    ]

@@ -1,10 +1,14 @@
 """Where a rig's worlds come from."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from enum import IntEnum
+from typing import NamedTuple, Protocol
+
+import numpy as np
 
 from taugym.core.arrays import IntArray
-from taugym.sim.worlds.corridor import Layout, allocate_corridors, generate_corridors
+from taugym.sim.worlds import corridor
 from taugym.sim.worlds.looks import Texture
 from taugym.sim.worlds.model import Worlds
 
@@ -17,14 +21,37 @@ class Scenery(Protocol):
         """Make each of the worlds `ids` the one that its seed names."""
 
 
+class Family(NamedTuple):
+    """A generator of seeded worlds."""
+
+    layouts: type[IntEnum]
+    mixed: Sequence[IntEnum]  # what the name `mixed` draws from
+    allocate: Callable[[int, IntArray, float], Worlds]
+    generate: Callable[[Worlds, IntArray, IntArray, IntArray, int, float], None]
+
+    def scenery(self, names: Sequence[str], texture: Texture, length: float) -> Scenery:
+        """Worlds whose seed draws one of the named layouts, each as likely as the others."""
+        groups = [
+            self.mixed if name == "mixed" else [self.layouts[name.upper()]] * len(self.mixed)
+            for name in names
+        ]
+        return _Generated(self, np.array(groups, np.int64).ravel(), int(texture), length)
+
+
 @dataclass(frozen=True)
-class Corridors:
-    layout: Layout = Layout.MIXED
-    texture: Texture = Texture.RICH
-    length: float = 20.0
+class _Generated:
+    family: Family
+    layouts: IntArray
+    texture: int
+    length: float
 
     def allocate(self, count: int) -> Worlds:
-        return allocate_corridors(count, self.length)
+        return self.family.allocate(count, self.layouts, self.length)
 
     def rebuild(self, worlds: Worlds, ids: IntArray, seeds: IntArray) -> None:
-        generate_corridors(worlds, ids, seeds, int(self.layout), int(self.texture), self.length)
+        self.family.generate(worlds, ids, seeds, self.layouts, self.texture, self.length)
+
+
+CORRIDORS = Family(
+    corridor.Layout, corridor.MIXED, corridor.allocate_corridors, corridor.generate_corridors
+)

@@ -1,0 +1,27 @@
+"""`python -m benchmarks [GROUP ...]` prints a Markdown table, and fails if a target is missed."""
+
+import sys
+
+from benchmarks import simulator
+from taugym.core.errors import unknown
+from taugym.core.progress import progress_bar
+
+GROUPS = {"steps": simulator.steps, "frames": simulator.frames, "start-up": simulator.start_up}
+
+
+def main(names):
+    for name in set(names) - GROUPS.keys():
+        sys.exit(str(unknown("benchmark", name, GROUPS)))
+    rows = []
+    with progress_bar("Measuring", len(names)) as advance:
+        for name in names:
+            advance(0, name)
+            rows += GROUPS[name]()
+            advance()
+    print("| Work | taugym | Peer | Ratio | Target |\n|---|---|---|---|---|")
+    for *cells, target, met in rows:
+        print("|", " | ".join([*cells, f"{target}, missed" if met is False else target]), "|")
+    sys.exit(any(row.met is False for row in rows))
+
+
+main(sys.argv[1:] or list(GROUPS))

@@ -1,0 +1,102 @@
+"""taugym's worlds in the simulators that people would use instead, each set up to be quick."""
+
+import math
+import os
+
+import numpy as np
+
+from taugym.core.camera import FIELD_OF_VIEW, MOUNT_HEIGHT
+from taugym.core.grid import COLUMNS, RANGE, ROWS
+from taugym.sim.bullet.client import Client
+from taugym.sim.bullet.scene import add_body
+from taugym.sim.render.shading import FAR
+from taugym.sim.worlds.model import Kind, shapes_of
+
+NEAR = 0.05
+
+
+def vertical_degrees(size):
+    return math.degrees(2 * math.atan(math.tan(FIELD_OF_VIEW / 2) * size[1] / size[0]))
+
+
+class BulletPeer:
+    def __init__(self, worlds, index=0):
+        self.client = Client()
+        for shape in shapes_of(worlds, index):
+            add_body(self.client, shape, worlds.materials["color"][index, shape["surface"]])
+
+    def rays(self, pose):
+        """The arguments of `rayTestBatch` for one ray a cell. Making them is not timed."""
+        x, y, heading = pose
+        spread = math.tan(FIELD_OF_VIEW / 2)
+        left, up = np.meshgrid(np.linspace(1, -1, COLUMNS), np.linspace(0.75, -0.75, ROWS))
+        ends = complex(x, y) + RANGE * (1 + 1j * spread * left) * np.exp(1j * heading)
+        ends = np.stack([ends.real, ends.imag, MOUNT_HEIGHT + RANGE * spread * up], axis=-1)
+        return [[x, y, MOUNT_HEIGHT]] * (ROWS * COLUMNS), ends.reshape(-1, 3).tolist()
+
+    def picture(self, pose, size):
+        """RGBA and the depth buffer, with no shadows and no segmentation."""
+        client, (x, y, heading) = self.client, pose
+        target = x + math.cos(heading), y + math.sin(heading), MOUNT_HEIGHT
+        return client.getCameraImage(
+            *size,
+            client.computeViewMatrix((x, y, MOUNT_HEIGHT), target, (0, 0, 1)),
+            client.computeProjectionMatrixFOV(vertical_degrees(size), size[0] / size[1], NEAR, FAR),
+            shadow=0,
+            flags=client.ER_NO_SEGMENTATION_MASK,
+            renderer=client.ER_TINY_RENDERER,
+        )[2:4]
+
+
+class MujocoPeer:
+    """Software OpenGL with no textures, shadows or multisampling; one pass gives both buffers."""
+
+    def __init__(self, worlds, size, index=0):
+        os.environ["MUJOCO_GL"] = "osmesa"
+        import mujoco
+
+        self.mujoco, spec = mujoco, mujoco.MjSpec()
+        spec.visual.quality.offsamples = spec.visual.quality.shadowsize = 0
+        spec.visual.quality.numquads = 1
+        spec.visual.global_.offwidth, spec.visual.global_.offheight = size
+        spec.visual.global_.fovy = vertical_degrees(size)
+        spec.stat.extent, spec.visual.map.znear, spec.visual.map.zfar = 1, NEAR, FAR
+        types = mujoco.mjtGeom
+        round_types = {Kind.CYLINDER: types.mjGEOM_CYLINDER, Kind.CAPSULE: types.mjGEOM_CAPSULE}
+        for shape in shapes_of(worlds, index):
+            half, turn = np.maximum(shape["half"], 1e-3), np.empty(4)
+            axes = np.stack([shape[f"{axis}_axis"] for axis in "xyz"], axis=1)
+            mujoco.mju_mat2Quat(turn, axes.astype(float).ravel())
+            sizes = {Kind.PLANE: (100, 100, 1e-3)} | dict.fromkeys(round_types, half[[0, 2, 2]])
+            spec.worldbody.add_geom(
+                type=round_types.get(shape["kind"], types.mjGEOM_BOX),
+                size=sizes.get(shape["kind"], half),
+                pos=shape["center"],
+                quat=turn,
+                rgba=[*worlds.materials["color"][index, shape["surface"]], 1],
+            )
+        self.model = spec.compile()
+        self.data = mujoco.MjData(self.model)
+        mujoco.mj_forward(self.model, self.data)
+        self.gl = mujoco.GLContext(*size)
+        self.gl.make_current()
+        self.context = mujoco.MjrContext(self.model, mujoco.mjtFontScale.mjFONTSCALE_100)
+        mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self.context)
+        self.scene, self.options = mujoco.MjvScene(self.model, 10_000), mujoco.MjvOption()
+        self.scene.flags[:] = 0
+        self.scene.flags[mujoco.mjtRndFlag.mjRND_CULL_FACE] = 1
+        self.camera, self.viewport = mujoco.MjvCamera(), mujoco.MjrRect(0, 0, *size)
+        self.rgb = np.empty((size[1], size[0], 3), np.uint8)
+        self.depth = np.empty((size[1], size[0]), np.float32)
+
+    def picture(self, pose):
+        mujoco, camera, (x, y, heading) = self.mujoco, self.camera, pose
+        camera.lookat[:] = x + math.cos(heading), y + math.sin(heading), MOUNT_HEIGHT
+        camera.distance, camera.azimuth, camera.elevation = 1, math.degrees(heading), 0
+        everything = mujoco.mjtCatBit.mjCAT_ALL
+        mujoco.mjv_updateScene(
+            self.model, self.data, self.options, None, camera, everything, self.scene
+        )
+        mujoco.mjr_render(self.viewport, self.scene, self.context)
+        mujoco.mjr_readPixels(self.rgb, self.depth, self.viewport, self.context)
+        return self.rgb[::-1], self.depth[::-1]

@@ -1,0 +1,117 @@
+"""Stepping, rendering and starting up."""
+
+import statistics
+import tempfile
+
+import gymnasium as gym
+import numpy as np
+
+import taugym
+from benchmarks.peers import BulletPeer, MujocoPeer
+from benchmarks.timing import SEEDS, at_most, in_new_process, one_core, rate, tour, versus
+
+CORRIDOR = "TTTCorridor-v0"
+ATIS = (304, 240)
+FIRST_STEP = f"""
+import gymnasium as gym, taugym
+env = gym.make("{CORRIDOR}"); env.reset(seed=0); env.step(env.action_space.sample())
+"""
+PEAK_MEMORY = """
+import gymnasium as gym, pathlib, sys, taugym
+envs = gym.make_vec(sys.argv[1], 256); envs.reset(seed=0)
+for _ in range(1000): envs.step(envs.action_space.sample())
+print(pathlib.Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
+"""
+
+
+def random_actions(*shape):
+    """They crash within a few seconds, so resets weigh more than under a good policy."""
+    actions = np.random.default_rng(0).uniform(-1, 1, (200, *shape, 1)).astype(np.float32)
+    return [(action,) for action in actions]
+
+
+def single_rate(env_id, **options):
+    env = gym.make(env_id, **options)
+    env.reset(seed=SEEDS[0])
+
+    def step(action):
+        _, _, terminated, truncated, _ = env.step(action)
+        if terminated or truncated:
+            env.reset()
+
+    return rate(step, random_actions())
+
+
+def vector_rate(env_id, count=256, **options):
+    envs = gym.make_vec(env_id, count, **options)
+    envs.reset(seed=SEEDS[0])
+    return count * rate(envs.step, random_actions(count))
+
+
+def sb3_rate(env_id, count=256):
+    venv = taugym.agents.make_vec_env(env_id, count, seed=SEEDS[0])
+    venv.reset()
+    return count * rate(venv.step, random_actions(count))
+
+
+def bullet_ray_rate(env_id):
+    rates = []
+    for seed in SEEDS:
+        env, poses = tour(env_id, seed)
+        peer = BulletPeer(env.unwrapped.batch.rig.worlds)
+        rates.append(rate(peer.client.rayTestBatch, [peer.rays(pose) for pose in poses], 0.3))
+    return statistics.harmonic_mean(rates)
+
+
+def frame_rates(env_id, size, with_mujoco=True):
+    """Ours, PyBullet's and MuJoCo's, on the same worlds from the same poses."""
+    rates = []
+    for seed in SEEDS:
+        env, poses = tour(env_id, seed)
+        batch, arguments = env.unwrapped.batch, [(pose,) for pose in poses]
+
+        def photograph(pose, batch=batch):
+            viewpoint = batch.rig.viewpoints[0]
+            viewpoint["position"][:2], viewpoint["yaw"] = pose[:2], pose[2]
+            batch.rig.photograph(batch.everyone, size, ["grey", "depth"])
+
+        bullet = BulletPeer(batch.rig.worlds)
+        found = [
+            rate(photograph, arguments, 0.3),
+            rate(bullet.picture, [(pose, size) for pose in poses], 0.01),
+        ]
+        if with_mujoco:
+            found.append(rate(MujocoPeer(batch.rig.worlds, size).picture, arguments, 0.3))
+        rates.append(found)
+    return [statistics.harmonic_mean(column) for column in zip(*rates, strict=True)]
+
+
+def steps():
+    peer = "PyBullet, 200 rays", bullet_ray_rate(CORRIDOR)
+    yield versus("gym.make", single_rate(CORRIDOR), *peer, 10)
+    yield versus("make_vec, 16 envs", vector_rate(CORRIDOR, 16), *peer)
+    yield versus("make_vec, 256 envs", vector_rate(CORRIDOR), *peer, 100)
+    yield versus("make_vec, 256 envs, one thread", vector_rate(CORRIDOR, threads=1), *peer)
+    yield versus("make_vec, 4,096 envs", vector_rate(CORRIDOR, 4096), *peer)
+    yield versus("SB3 VecEnv, 256 envs", sb3_rate(CORRIDOR), *peer)
+    kilobytes = int(in_new_process("-c", PEAK_MEMORY, CORRIDOR)[1])
+    yield at_most("make_vec, 256 envs, peak memory", kilobytes / 1000, "MB", 500)
+
+
+def frames():
+    with one_core():
+        for size in ((160, 120), ATIS, (640, 480)):
+            ours, bullet, mujoco = frame_rates(CORRIDOR, size)
+            work = "{}×{} grey and depth".format(*size)
+            yield versus(work, ours, "PyBullet", bullet, 30 if size == ATIS else None)
+            yield versus(work, ours, "MuJoCo", mujoco, 4 if size == ATIS else None)
+
+
+def start_up():
+    with tempfile.TemporaryDirectory() as folder:
+        cold, warm = (in_new_process("-c", FIRST_STEP, NUMBA_CACHE_DIR=folder)[0] for _ in range(2))
+        yield at_most("Import to first step, cold", cold, "s", 30)
+        yield at_most("Import to first step, warm", warm, "s", 2)
+        command = "-m", "taugym", "compare", "--out", f"{folder}/report", "--overwrite"
+        seconds = [in_new_process(*command, NUMBA_CACHE_DIR=folder)[0] for _ in range(2)]
+        yield at_most("Default `taugym compare`, warm", seconds[1], "s", 30)

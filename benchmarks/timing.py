@@ -1,0 +1,81 @@
+"""What the benchmarks share: a clock, a row of the table, and poses to look from."""
+
+import contextlib
+import os
+import statistics
+import subprocess
+import sys
+import time
+from typing import NamedTuple
+
+import gymnasium as gym
+
+import taugym
+
+SEEDS = range(500, 506)  # worlds that no setting was tuned on
+
+
+class Row(NamedTuple):
+    work: str
+    ours: str
+    peer: str = ""
+    ratio: str = ""
+    target: str = ""
+    met: bool | None = None
+
+
+def versus(work, ours, peer_name, peer, target=None):
+    """A row for two rates, each in calls a second."""
+    figures = f"{ours:,.0f}/s", f"{peer_name} {peer:,.1f}/s", f"{ours / peer:.1f}×"
+    return Row(work, *figures, *((f"≥ {target}×", ours / peer >= target) if target else ()))
+
+
+def at_most(work, value, unit, limit):
+    return Row(work, f"{value:.3g} {unit}", target=f"≤ {limit} {unit}", met=value <= limit)
+
+
+def rate(call, arguments=((),), seconds=1.0):
+    """Calls a second: the median of five spells, each a whole number of passes over `arguments`."""
+    call(*arguments[0])
+    rates = []
+    for _ in range(5):
+        calls, started = 0, time.perf_counter()
+        while (spent := time.perf_counter() - started) < seconds / 5:
+            for each in arguments:
+                call(*each)
+            calls += len(arguments)
+        rates.append(calls / spent)
+    return statistics.median(rates)
+
+
+@contextlib.contextmanager
+def one_core():
+    """Threads that start inside the block are held to that core too."""
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {max(allowed)})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, allowed)
+
+
+def in_new_process(*arguments, **environment):
+    """Seconds that a new Python takes, and what it prints."""
+    started = time.perf_counter()
+    finished = subprocess.run(
+        [sys.executable, *arguments], env=os.environ | environment, capture_output=True, check=True
+    )
+    return time.perf_counter() - started, finished.stdout.decode()
+
+
+def tour(env_id, seed, count=8, **options):
+    """An environment in that seed's world, and poses from a drive through it."""
+    env = gym.make(env_id, threads=1, **options)
+    policy, poses = taugym.load_policy("ppo", env), []
+    observation, info = env.reset(seed=seed)
+    ended = False
+    while not ended:
+        poses.append(info["pose"].tolist())
+        observation, _, terminated, truncated, info = env.step(policy.predict(observation)[0])
+        ended = terminated or truncated
+    return env, poses[:: -(-len(poses) // count)]

@@ -1,0 +1,3 @@
+from taugym.cli import main
+
+main()

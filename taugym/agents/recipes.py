@@ -1,0 +1,54 @@
+"""The default settings of each algorithm."""
+
+from typing import Any, NamedTuple
+
+from stable_baselines3 import PPO, SAC
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.utils import LinearSchedule
+from torch import nn
+
+from taugym.agents.network import GridFeatures
+
+
+class Recipe(NamedTuple):
+    algorithm: type[BaseAlgorithm]
+    steps: int
+    n_envs: int
+    settings: dict[str, Any]
+
+
+_NETWORK = {
+    "features_extractor_class": GridFeatures,
+    "net_arch": [128, 128],
+    "activation_fn": nn.ReLU,
+}
+
+RECIPES = {
+    "ppo": Recipe(
+        PPO,
+        steps=6_000_000,
+        n_envs=256,
+        settings={
+            "n_steps": 64,
+            "batch_size": 1024,
+            "n_epochs": 3,
+            "gamma": 0.98,
+            "gae_lambda": 0.92,
+            "learning_rate": LinearSchedule(1e-3, 2e-5, end_fraction=1.0),
+            "policy_kwargs": _NETWORK | {"log_std_init": -1.0},
+        },
+    ),
+    "sac": Recipe(
+        SAC,
+        steps=1_000_000,
+        n_envs=32,
+        settings={
+            "buffer_size": 200_000,
+            "learning_starts": 5_000,
+            "gamma": 0.98,
+            "learning_rate": 1e-3,
+            "ent_coef": "auto_0.05",
+            "policy_kwargs": _NETWORK,
+        },
+    ),
+}

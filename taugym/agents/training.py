@@ -1,0 +1,158 @@
+"""Trains an agent into a folder, from which it can be resumed."""
+
+import copy
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import BaseModel, Field, ValidationError
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.logger import configure
+from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
+
+from taugym.agents.export import export_agent
+from taugym.agents.recipes import RECIPES
+from taugym.agents.vec_env import BatchVecEnv, make_vec_env
+from taugym.core.errors import UsageError, invalid_fields, unknown
+from taugym.core.files import fresh_name, new_folder, replacing, write_text
+from taugym.core.progress import progress_bar
+from taugym.core.seeds import MAX_RUN_SEED, training_seed
+from taugym.learning.curves import Curve
+
+CHECKPOINT_SECONDS = 30
+_PLAN, _CHECKPOINT, _REPLAY, _EXPORT = "run.json", "checkpoint.zip", "replay.pkl", "policy.onnx"
+_CURVE_POINTS = 200
+
+
+class _Plan(BaseModel):
+    format: Literal[1] = 1
+    env_id: str
+    options: dict[str, Any]
+    algorithm: str
+    steps: int = Field(ge=1)
+    n_envs: int
+    seed: int = Field(ge=0, le=MAX_RUN_SEED)
+
+    def make_env(self) -> BatchVecEnv:
+        return make_vec_env(self.env_id, self.n_envs, **self.options)
+
+
+class _Recorder(BaseCallback):
+    """Moves the bar, extends the learning curve and keeps a recent checkpoint."""
+
+    def __init__(self, folder: Path, done: int, total: int, advance: Callable[..., None]) -> None:
+        super().__init__()
+        self._folder, self._advance, self._total = folder, advance, total
+        self._curve, self._saved_at = Curve(folder, until=done), time.monotonic()
+        self._last_point = done
+
+    def _on_step(self) -> bool:
+        self._advance(self.model.n_envs)
+        return True
+
+    def _on_rollout_start(self) -> None:
+        if self.model.num_timesteps - self._last_point >= self._total / _CURVE_POINTS:
+            self._add_point()
+        if time.monotonic() - self._saved_at > CHECKPOINT_SECONDS:
+            self.save()
+
+    def _on_training_end(self) -> None:
+        self._add_point()
+
+    def _add_point(self) -> None:
+        model = self.model
+        if model.ep_info_buffer and model.ep_success_buffer:
+            success = 100 * float(np.mean(model.ep_success_buffer))
+            earned = float(np.mean([episode["r"] for episode in model.ep_info_buffer]))
+            self._last_point = model.num_timesteps
+            self._curve.rows.append(
+                {"steps": self._last_point, "success %": success, "return": earned}
+            )
+            self._advance(0, f"success {success:.0f}%")
+
+    def save(self) -> None:
+        with replacing(self._folder / _CHECKPOINT) as scratch:
+            self.model.save(scratch)
+        self._curve.save()
+        self._saved_at = time.monotonic()
+
+
+def _learn(model: BaseAlgorithm, plan: _Plan, folder: Path) -> Path:
+    done = model.num_timesteps
+    assert model.env is not None
+    # Stable-Baselines3 has seeded the environments with the run's seed, an evaluation seed.
+    model.env.seed(training_seed(plan.seed, done))
+    model.set_logger(configure(str(folder / "tensorboard"), ["tensorboard"]))
+    write_text(folder / _PLAN, plan.model_dump_json(indent=2))
+    with progress_bar(f"Training {plan.algorithm}", plan.steps, done) as advance:
+        recorder = _Recorder(folder, done, plan.steps, advance)
+        recorder.init_callback(model)
+        recorder.save()
+        try:
+            if done < plan.steps:
+                model.learn(plan.steps - done, recorder, reset_num_timesteps=done == 0)
+            recorder.save()
+        except KeyboardInterrupt as interrupt:
+            recorder.save()
+            interrupt.add_note(f"Go on with: taugym train resume {folder}")
+            raise
+        finally:
+            if isinstance(model, OffPolicyAlgorithm):
+                with replacing(folder / _REPLAY) as scratch:
+                    model.save_replay_buffer(scratch)
+            model.logger.close()
+            model.env.close()
+    export_agent(model, folder / _EXPORT)
+    return folder / _EXPORT
+
+
+def train(
+    env_id: str,
+    algorithm: str = "ppo",
+    *,
+    steps: int | None = None,
+    n_envs: int | None = None,
+    seed: int = 0,
+    out: Path | str | None = None,
+    overwrite: bool = False,
+    **options: Any,
+) -> Path:
+    """Train `"ppo"` or `"sac"` from scratch, and return the path of the exported policy."""
+    if algorithm not in RECIPES:
+        raise unknown("algorithm", algorithm, RECIPES)
+    recipe = RECIPES[algorithm]
+    try:
+        plan = _Plan(
+            env_id=env_id,
+            options=options,
+            algorithm=algorithm,
+            steps=recipe.steps if steps is None else steps,
+            n_envs=recipe.n_envs if n_envs is None else n_envs,
+            seed=seed,
+        )
+    except ValidationError as error:
+        raise invalid_fields("Bad training setting", error) from None
+    venv = plan.make_env()
+    plan.options = venv.batch.options.given()
+    folder = new_folder(out or fresh_name(algorithm), overwrite)
+    settings = copy.deepcopy(recipe.settings) | {"seed": seed, "stats_window_size": 300}
+    return _learn(recipe.algorithm("MultiInputPolicy", venv, **settings), plan, folder)
+
+
+def resume(folder: Path | str, steps: int | None = None) -> Path:
+    """Go on from a run's last checkpoint, to its planned total or to a new one of `steps`."""
+    folder = Path(folder)
+    if not (folder / _PLAN).is_file() or not (folder / _CHECKPOINT).is_file():
+        raise UsageError(f"{folder} is not a training run: it needs {_PLAN} and {_CHECKPOINT}.")
+    try:
+        plan = _Plan.model_validate_json((folder / _PLAN).read_bytes())
+    except ValidationError as error:
+        raise invalid_fields(str(folder / _PLAN), error) from None
+    plan.steps = steps or plan.steps
+    model = RECIPES[plan.algorithm].algorithm.load(folder / _CHECKPOINT, plan.make_env())
+    if isinstance(model, OffPolicyAlgorithm) and (folder / _REPLAY).exists():
+        model.load_replay_buffer(folder / _REPLAY)
+    return _learn(model, plan, folder)

@@ -1,0 +1,105 @@
+"""Turns whatever names a policy into one that fits an environment."""
+
+import inspect
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import pydantic
+
+from taugym.agents.trained import AgentPolicy, OnnxPolicy, check_fit
+from taugym.api.user_code import FunctionPolicy, import_object, is_code
+from taugym.assets import MODELS
+from taugym.controllers import CONTROLLERS
+from taugym.core.errors import UsageError, import_extra, invalid_fields, unknown
+from taugym.core.policy import Policy
+from taugym.envs.batch import Batch
+
+POLICY_NAMES = [*CONTROLLERS, "ppo"]
+
+
+def _batch_of(env: Any) -> Batch | None:
+    found = (
+        env if isinstance(env, Batch) else getattr(getattr(env, "unwrapped", env), "batch", None)
+    )
+    return found if isinstance(found, Batch) else None
+
+
+def _split_parameters(text: str) -> tuple[str, dict[str, Any]]:
+    """Reads `name@gain=2@distance=1.5`."""
+    name, *pairs = text.split("@")
+    if not all("=" in pair for pair in pairs) or Path(text).exists():
+        return text, {}
+    return name, dict(pair.split("=", 1) for pair in pairs)
+
+
+def _construct(name: str, make: Callable[..., Any], parameters: dict[str, Any]) -> Any:
+    accepted = inspect.signature(make).parameters
+    for given in parameters.keys() - accepted.keys():
+        raise unknown(f"parameter of {name}:", given, accepted)
+    config = pydantic.ConfigDict(allow_inf_nan=False)
+    fields: dict[str, Any] = {key: (accepted[key].annotation, ...) for key in parameters}
+    try:
+        checked = pydantic.create_model("Parameters", __config__=config, **fields)(**parameters)
+    except pydantic.ValidationError as error:
+        raise invalid_fields(name, error) from None
+    return make(**dict(checked))
+
+
+def _named(name: str, batch: Batch | None, parameters: dict[str, Any]) -> Any:
+    if name in CONTROLLERS:
+        if batch and "fov" in inspect.signature(CONTROLLERS[name]).parameters:
+            parameters = {"fov": getattr(batch.options, "fov")} | parameters  # noqa: B009
+        return _construct(name, CONTROLLERS[name], parameters)
+    path = Path(name).expanduser()
+    if name == "ppo":
+        path = MODELS / (batch.shipped_agent if batch else "ppo-corridor.onnx")
+    elif (path / "policy.onnx").is_file():
+        path = path / "policy.onnx"
+    elif path.suffix.lower() not in (".onnx", ".zip") and not is_code(name):
+        error = unknown("policy", name, POLICY_NAMES)
+        raise UsageError(f"{error} Or give an .onnx, .zip or .py file, or module:name.")
+    if parameters:
+        raise UsageError(f"Only the analytic policies take parameters, and {name} is not one.")
+    if path.suffix.lower() == ".onnx":
+        return OnnxPolicy(path)
+    if path.suffix.lower() == ".zip":
+        return import_extra("taugym.agents.checkpoints", "train").read_policy(path)
+    return import_object(name)
+
+
+def load_policy(policy: Any, env: Any = None, **parameters: Any) -> Policy:
+    """A policy with Stable-Baselines3's `predict`.
+
+    `policy` is a name from `taugym list`, an `.onnx` file, a training run's folder, an SB3 `.zip`,
+    `module:name`, `file.py:name`, or the object itself: a policy, its class, or a function from
+    one observation to an action. `parameters` go to an analytic law, as in `distance=1.5`.
+    With `env`, the policy is matched to its camera and checked against its spaces.
+    """
+    batch, name = _batch_of(env), policy_name(policy)
+    if isinstance(policy, str | os.PathLike):
+        bare, written = _split_parameters(name)
+        policy = _named(bare, batch, written | parameters)
+    elif parameters:
+        raise UsageError(f"Parameters go with a policy's name, and {name} is already made.")
+    if inspect.isclass(policy):
+        policy = policy()
+    if any(base.__module__.startswith("stable_baselines3.") for base in type(policy).__mro__):
+        policy = AgentPolicy(policy)
+    elif not hasattr(policy, "predict"):
+        if not callable(policy):
+            raise UsageError(f"{name} is not a policy: it has no `predict` and is not a function.")
+        policy = FunctionPolicy(policy)
+    if env is not None and isinstance(policy, OnnxPolicy | AgentPolicy):
+        observations = getattr(env, "single_observation_space", env.observation_space)
+        actions = getattr(env, "single_action_space", env.action_space)
+        check_fit(name, policy.shapes, observations, actions)
+    fitted: Policy = policy
+    return fitted
+
+
+def policy_name(policy: Any) -> str:
+    if isinstance(policy, str | os.PathLike):
+        return str(policy)
+    return str(getattr(policy, "__name__", type(policy).__name__))

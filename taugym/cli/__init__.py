@@ -1,0 +1,49 @@
+"""The `taugym` command. Each subcommand imports its work only when it runs."""
+
+import os
+import sys
+import traceback
+
+import typer
+
+from taugym.cli import compare, listing, run, train
+from taugym.core.errors import UsageError
+
+app = typer.Typer(
+    help="Compare, watch and train robots that steer by time-to-transit.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command("compare")(compare.compare)
+app.command("run")(run.run)
+app.add_typer(train.app, name="train")
+app.command("export")(train.export)
+app.command("list")(listing.show)
+
+
+def _explain(error: BaseException) -> str:
+    if isinstance(error, KeyboardInterrupt):
+        return "Stopped."
+    if isinstance(error, UsageError | OSError):
+        return f"Error: {error}"
+    # Most likely a fault in the user's own policy, so the last line outside libraries tells most.
+    frames = traceback.extract_tb(error.__traceback__)
+    frame = ([each for each in frames if "site-packages" not in each.filename] or frames)[-1]
+    place = "" if isinstance(error, SyntaxError) else f" ({frame.filename}, line {frame.lineno})"
+    return f"Error: {type(error).__name__}: {error}{place}\nSet TAUGYM_DEBUG=1 for the traceback."
+
+
+def main() -> None:
+    try:
+        app(prog_name="taugym")
+    except (Exception, SystemExit) as raised:
+        error: BaseException | None = raised
+        while isinstance(error, SystemExit | typer.Exit):  # Typer hides Ctrl-C behind these
+            error = error.__context__
+        unhandled = error is raised or isinstance(error, KeyboardInterrupt)
+        if error is None or not unhandled or os.environ.get("TAUGYM_DEBUG"):
+            raise
+        print(_explain(error), *getattr(error, "__notes__", []), sep="\n", file=sys.stderr)
+        sys.exit(130 if isinstance(error, KeyboardInterrupt) else 1)

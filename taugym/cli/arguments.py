@@ -1,0 +1,59 @@
+"""Arguments that several commands share."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from taugym.core.errors import UsageError
+
+DEFAULT_ENV = "TTTCorridor-v0"
+
+EnvId = Annotated[str, typer.Argument(metavar="ENV", help="An id from `taugym list`.")]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="NAME=VALUE", help="An environment option. Repeat for more."),
+]
+OutFolder = Annotated[
+    Path | None, typer.Option(help="The folder to write. By default, a new one under runs/.")
+]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace earlier output.")]
+
+
+def _value(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError:
+        return text
+
+
+def _values(text: str) -> list[Any]:
+    """Reads `a,b`, `0.5,1` and `[160,120],[304,240]`."""
+    whole = _value(f"[{text}]")
+    if isinstance(whole, list):
+        return whole
+    if Path(text).exists():
+        return [text]
+    return [_value(part.strip("[] ")) for part in text.split(",")]
+
+
+def parse_lists(pairs: list[str] | None) -> dict[str, list[Any]]:
+    found = {}
+    for pair in pairs or []:
+        name, equals, text = (part.strip() for part in pair.partition("="))
+        if not equals:
+            raise UsageError(f"Expected NAME=VALUE, such as layout=L, but got {pair!r}.")
+        if name in found:
+            raise UsageError(f"{name} is given twice.")
+        found[name] = _values(text)
+    return found
+
+
+def parse_options(pairs: list[str] | None, env_id: str) -> dict[str, Any]:
+    """Options from `--set`, checked so that none can pass for one of the command's arguments."""
+    from taugym.envs.adapters import batch_type
+
+    options = {k: v[0] if len(v) == 1 else v for k, v in parse_lists(pairs).items()}
+    batch_type(env_id).options_type.check_names(options)
+    return options

@@ -1,0 +1,42 @@
+"""`taugym list`."""
+
+import inspect
+from typing import Annotated, Any
+
+import typer
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from taugym.envs import ENV_IDS
+
+
+def _table(title: str, *headings: str) -> Table:
+    return Table(*headings, title=title, title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False)
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, tuple):
+        return ",".join(map(str, value))
+    return "" if value is None else f"{value:.3g}" if isinstance(value, float) else str(value)
+
+
+def show(env_id: Annotated[str | None, typer.Argument(metavar="[ENV]")] = None) -> None:
+    """Show the environment ids, their options, and the policies."""
+    from taugym.controllers import CONTROLLERS
+    from taugym.envs.adapters import batch_type
+
+    console = Console(markup=False)
+    for each in [env_id] if env_id else ENV_IDS:
+        options, table = batch_type(each).options_type, _table(each, "option", "default", "meaning")
+        for name, field in options.model_fields.items():
+            meaning = [field.description, ", ".join(options.choices(name))]
+            table.add_row(name, _shown(field.default), ": ".join(filter(None, meaning)))
+        console.print(table)
+    table = _table("Policies", "name", "parameters (name@gain=2)", "what it does")
+    for name, make in CONTROLLERS.items():
+        parameters = inspect.signature(make).parameters.values()
+        defaults = " ".join(f"{p.name}={_shown(p.default)}" for p in parameters if p.name != "fov")
+        table.add_row(name, defaults, str(make.__doc__).splitlines()[0])
+    table.add_row("ppo", "", "The trained agent that ships for the environment.")
+    console.print(table)

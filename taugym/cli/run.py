@@ -1,0 +1,36 @@
+"""`taugym run`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from taugym.cli.arguments import DEFAULT_ENV, EnvId, Overwrite, Settings, parse_options
+from taugym.core.files import check_unused, fresh_name
+
+
+def run(
+    env_id: EnvId = DEFAULT_ENV,
+    policy: Annotated[
+        str, typer.Option("--policy", "-p", help="As for compare.")
+    ] = "tau-balancing",
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+    settings: Settings = None,
+    out: Annotated[
+        Path | None,
+        typer.Option("--out", "--video", help="An .mp4 or .gif. By default, an MP4 under runs/."),
+    ] = None,
+    window: Annotated[bool, typer.Option("--window", help="Watch live instead.")] = False,
+    overwrite: Overwrite = False,
+) -> None:
+    """Drive one episode, to a video or a window."""
+    from taugym.api.watching import watch
+
+    if window and out:
+        raise typer.BadParameter("give --window or --out, not both")
+    video = None if window else out or fresh_name("run").with_suffix(".mp4")
+    if video:
+        check_unused(video, overwrite)
+    print(watch(env_id, policy, seed, video, parse_options(settings, env_id)))
+    if video:
+        print(f"Video: {video}")

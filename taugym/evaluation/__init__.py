@@ -1,0 +1,1 @@
+"""Runs policies on the same seeds, and reports how they differ."""

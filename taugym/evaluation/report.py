@@ -1,0 +1,72 @@
+"""The comparison as one HTML page, with its pictures inline and no scripts."""
+
+import json
+import shlex
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from taugym.core.arrays import FloatArray
+from taugym.evaluation.results import HEADINGS, Results, Trial, cells, describe
+from taugym.sim.plan_view import PlanView
+
+# Paul Tol's colours, which stay apart for colour-blind readers.
+_COLORS = "#0077bb #ee7733 #009988 #cc3311 #33bbee #ee3377 #999933 #882255 #888888".split()  # noqa: SIM905
+
+
+def _points(points: FloatArray) -> str:
+    """SVG coordinates in whole centimetres, with y turned over and repeats left out."""
+    whole = np.rint(points * (100, -100)).astype(int)
+    kept = np.r_[True, np.diff(whole, axis=0).any(axis=1)]
+    return " ".join(f"{x},{y}" for x, y in whole[kept].tolist())
+
+
+def _map(seed: int, view: PlanView, trials: list[Trial]) -> dict[str, Any]:
+    low, high = view.bounds()
+    inside = ((view.obstacles.max(axis=1) > low) & (view.obstacles.min(axis=1) < high)).all(axis=1)
+    return {
+        "seed": seed,
+        "box": " ".join(f"{100 * each:.0f}" for each in (low[0], -high[1], *(high - low))),
+        "obstacles": "".join(f"M{_points(outline)}z" for outline in view.obstacles[inside]),
+        "route": _points(view.route),
+        "paths": [
+            {
+                "points": _points(trial.paths[seed]),
+                "end": _points(trial.paths[seed][-1:]),
+                "failed": seed in trial.failing_seeds,
+            }
+            for trial in trials
+        ],
+    }
+
+
+def _replay_command(results: Results, trial: Trial) -> str:
+    words = ["taugym", "run", results.env_id, "--policy", trial.policy]
+    for name, value in (results.options | trial.setting).items():
+        words += ["--set", f"{name}={value if isinstance(value, str) else json.dumps(value)}"]
+    return shlex.join([*words, "--seed", str(trial.failing_seeds[0])])
+
+
+def render_report(results: Results) -> str:
+    pages = jinja2.Environment(
+        loader=jinja2.PackageLoader("taugym.evaluation", "."),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    groups = results.groups()
+    return pages.get_template("report.html.jinja").render(
+        results=results,
+        options=describe(results.options),
+        groups=groups,
+        policies=list(dict.fromkeys(trial.policy for trial in results.trials)),
+        maps={
+            title: [_map(seed, view, groups[title]) for seed, view in views.items()]
+            for title, views in results.maps.items()
+        },
+        headings=HEADINGS,
+        cells=cells,
+        color=lambda index: _COLORS[index % len(_COLORS)],
+        replay=lambda trial: _replay_command(results, trial),
+    )

@@ -1,0 +1,135 @@
+"""What a comparison found."""
+
+import io
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from taugym.core.arrays import Array, FloatArray
+from taugym.core.errors import UsageError, unknown
+from taugym.evaluation.statistics import Estimate, paired_difference, wilson
+from taugym.sim.plan_view import PlanView
+
+
+def describe(setting: dict[str, Any]) -> str:
+    return ", ".join(f"{name}={value}" for name, value in setting.items())
+
+
+@dataclass
+class Trial:
+    """One policy under one setting of the swept options."""
+
+    policy: str
+    setting: dict[str, Any]
+    episodes: Array  # one `rollouts.EPISODE` record for each seed
+    decision_time: float  # seconds
+    paths: dict[int, FloatArray] = field(default_factory=dict, repr=False)  # by seed
+
+    @property
+    def success(self) -> Estimate:
+        return wilson(int(self.episodes["success"].sum()), len(self.episodes))
+
+    @property
+    def failing_seeds(self) -> list[int]:
+        return [int(seed) for seed in self.episodes["seed"][~self.episodes["success"]]]
+
+    def mean(self, name: str) -> float:
+        return float(self.episodes[name].mean())
+
+    def difference(self, other: "Trial") -> Estimate:
+        """This success rate less the other's, on the seeds that both ran."""
+        _, mine, theirs = np.intersect1d(
+            self.episodes["seed"], other.episodes["seed"], return_indices=True
+        )
+        if not len(mine):
+            raise UsageError(f"{self.policy} and {other.policy} ran no seed in common.")
+        return paired_difference(self.episodes["success"][mine], other.episodes["success"][theirs])
+
+
+@dataclass
+class Results:
+    """Print it for a table, or take one trial with `results.trial("ppo", layout="L")`."""
+
+    env_id: str
+    options: dict[str, Any]
+    trials: list[Trial] = field(default_factory=list)
+    complete: bool = False
+    maps: dict[str, dict[int, PlanView]] = field(default_factory=dict)  # by setting, then seed
+
+    def trial(self, policy: str, **setting: Any) -> Trial:
+        if policy not in (names := [trial.policy for trial in self.trials]):
+            raise unknown("policy", policy, names)
+        own = [trial for trial in self.trials if trial.policy == policy]
+        found = [t for t in own if setting.items() <= (self.options | t.setting).items()]
+        if len(found) != 1:
+            settings = "; ".join(describe(trial.setting) for trial in own) or "none"
+            raise UsageError(f"{len(found)} trials of {policy} match. Its settings: {settings}.")
+        return found[0]
+
+    def groups(self) -> dict[str, list[Trial]]:
+        """The trials of each setting. The first is the baseline for paired differences."""
+        groups: dict[str, list[Trial]] = {}
+        for trial in self.trials:
+            groups.setdefault(describe(trial.setting), []).append(trial)
+        return groups
+
+    def summary(self) -> list[dict[str, Any]]:
+        """One row for each trial, ready for `pandas.DataFrame`."""
+        return [_summary(trial, group[0]) for group in self.groups().values() for trial in group]
+
+    def table(self) -> Table:
+        table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=False)
+        table.add_column("policy", overflow="fold")
+        for heading in HEADINGS:
+            table.add_column(heading, justify="right", no_wrap=True)
+        for title, group in self.groups().items():
+            if title:
+                table.add_row(Text(title, "bold"))
+            for trial in group:
+                table.add_row(Text(trial.policy), *map(Text, cells(trial, group[0])))
+            table.add_section()
+        return table
+
+    def __str__(self) -> str:
+        console = Console(file=(text := io.StringIO()), width=120, force_jupyter=False)
+        console.print(self.table())
+        return text.getvalue()
+
+    __repr__ = __str__
+
+
+HEADINGS = (
+    "success %\n[95% CI]",
+    "vs first\n[95% CI]",
+    "hits\n%",
+    "clear\nm",
+    "centre\nm",
+    "steer\nrad/s²",
+    "time\nµs",
+)
+
+
+def cells(trial: Trial, baseline: Trial) -> Iterator[str]:
+    """A trial's figures as text, under HEADINGS."""
+    yield "{:.1f} [{:.0f}, {:.0f}]".format(*(100 * each for each in trial.success))
+    lead = (round(100 * each) for each in trial.difference(baseline))
+    yield "" if trial is baseline else "{:+d} [{:d}, {:d}]".format(*lead)
+    yield f"{100 * trial.mean('collision'):.0f}"
+    for name in ("min_clearance", "centring_error", "steering_change"):
+        yield f"{trial.mean(name):.2f}"
+    yield f"{1e6 * trial.decision_time:.0f}"
+
+
+def _summary(trial: Trial, baseline: Trial) -> dict[str, Any]:
+    row = {"policy": trial.policy, **trial.setting, "episodes": len(trial.episodes)}
+    lead = Estimate(0.0, 0.0, 0.0) if trial is baseline else trial.difference(baseline)
+    for name, estimate in (("success", trial.success), ("difference", lead)):
+        row |= {name: estimate.value, f"{name}_low": estimate.low, f"{name}_high": estimate.high}
+    names = [name for name in trial.episodes.dtype.names or () if name not in ("seed", "success")]
+    return row | {name: trial.mean(name) for name in names} | {"decision_time": trial.decision_time}

@@ -1,0 +1,89 @@
+"""A comparison's folder: JSON for taugym, CSV for spreadsheets, and HTML for people."""
+
+import csv
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import BaseModel, ValidationError
+
+from taugym.core.errors import UsageError, invalid_fields
+from taugym.core.files import replacing, write_text
+from taugym.evaluation.report import render_report
+from taugym.evaluation.results import Results, Trial
+from taugym.evaluation.rollouts import EPISODE
+
+_FIELDS = EPISODE.names or ()
+
+
+class _StoredTrial(BaseModel):
+    policy: str
+    setting: dict[str, Any]
+    decision_time: float
+    episodes: dict[str, list[bool | int | float]]  # by column
+
+
+class _Stored(BaseModel):
+    format: Literal[1]
+    env_id: str
+    options: dict[str, Any]
+    complete: bool
+    trials: list[_StoredTrial]
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, bool | float):
+        return f"{value:.6g}"
+    # A spreadsheet would run such text as a formula.
+    return f"'{value}" if isinstance(value, str) and value.startswith(tuple("=+-@\t\r")) else value
+
+
+def write_csv(path: Path, rows: Iterable[dict[str, Any]]) -> None:
+    with replacing(path) as scratch, scratch.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file)
+        for index, row in enumerate(rows):
+            if index == 0:
+                writer.writerow(row)
+            writer.writerow(map(_cell, row.values()))
+
+
+def save_results(results: Results, folder: Path) -> None:
+    trials = [
+        _StoredTrial(
+            policy=trial.policy,
+            setting=trial.setting,
+            decision_time=trial.decision_time,
+            episodes={name: trial.episodes[name].tolist() for name in _FIELDS},
+        )
+        for trial in results.trials
+    ]
+    about = {"env_id": results.env_id, "options": results.options, "complete": results.complete}
+    stored = _Stored.model_validate({"format": 1, **about, "trials": trials})
+    write_text(folder / "results.json", stored.model_dump_json())
+    episodes = (
+        {"policy": trial.policy, **trial.setting, **dict(zip(_FIELDS, values, strict=True))}
+        for trial in results.trials
+        for values in trial.episodes.tolist()
+    )
+    write_csv(folder / "results.csv", episodes)
+    write_csv(folder / "summary.csv", results.summary())
+    write_text(folder / "report.html", render_report(results))
+
+
+def load_results(folder: Path | str) -> Results:
+    """The figures of a saved comparison. Its paths are only in the report."""
+    path = Path(folder, "results.json")
+    if not path.is_file():
+        raise UsageError(f"{folder} holds no results.json, so it is not a saved comparison.")
+    try:
+        stored = _Stored.model_validate_json(path.read_bytes())
+    except ValidationError as error:
+        raise invalid_fields(str(path), error) from None
+    trials = []
+    for trial in stored.trials:
+        if missing := [name for name in _FIELDS if name not in trial.episodes]:
+            raise UsageError(f"{path}: the episodes of {trial.policy} lack {', '.join(missing)}.")
+        episodes = np.array(list(zip(*map(trial.episodes.get, _FIELDS), strict=True)), EPISODE)
+        trials.append(Trial(trial.policy, trial.setting, episodes, trial.decision_time))
+    return Results(stored.env_id, stored.options, trials, stored.complete)

@@ -1,0 +1,1 @@
+"""PyTorch definitions, training and export. Everything here needs the [train] extra."""

@@ -1,0 +1,37 @@
+"""A training run's history, as a table and as a picture."""
+
+import csv
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from taugym.core.files import replacing
+
+
+class Curve:
+    """Rows of named numbers. The first name is the horizontal axis."""
+
+    def __init__(self, folder: Path, until: float = 0) -> None:
+        """Takes up the rows that an earlier start of this run wrote, as far as `until`."""
+        self._table, self._picture = folder / "curve.csv", folder / "curve.png"
+        self.rows: list[dict[str, float]] = []
+        if until and self._table.exists():
+            with self._table.open(newline="") as file:
+                rows = [{k: float(v) for k, v in row.items()} for row in csv.DictReader(file)]
+            self.rows = [row for row in rows if next(iter(row.values())) <= until]
+
+    def save(self) -> None:
+        if not self.rows:
+            return
+        across, *names = self.rows[0]
+        with replacing(self._table) as scratch, scratch.open("w", newline="") as file:
+            writer = csv.DictWriter(file, [across, *names])
+            writer.writeheader()
+            writer.writerows(self.rows)
+        figure = Figure(figsize=(3.6 * len(names), 3), layout="constrained")
+        for axes, name in zip(figure.subplots(1, len(names), squeeze=False)[0], names, strict=True):
+            axes.plot([row[across] for row in self.rows], [row[name] for row in self.rows])
+            axes.set(xlabel=across, title=name)
+            axes.grid(alpha=0.3)
+        with replacing(self._picture) as scratch:
+            figure.savefig(scratch, dpi=110)

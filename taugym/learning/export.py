@@ -1,0 +1,52 @@
+"""Writes a PyTorch module as one ONNX file, and checks the file before it is kept."""
+
+import logging
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from taugym.core.arrays import Array
+from taugym.core.files import replacing
+from taugym.core.runtime import FORMAT_KEY, MODEL_FORMAT, open_network
+
+
+def export_checked(
+    module: torch.nn.Module,
+    inputs: dict[str, Array],
+    expected: dict[str, Array],
+    path: Path,
+    tolerance: float,
+    metadata: dict[str, str] | None = None,
+) -> float:
+    """Export `module(*inputs)` for any batch size. Returns its largest error on `expected`."""
+    batch = {0: torch.export.Dim("batch")}
+    examples = tuple(torch.from_numpy(value[:2].copy()) for value in inputs.values())
+    shapes = torch.export.ShapesCollection()  # type: ignore[no-untyped-call]
+    for example in examples:
+        shapes[example] = batch
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"):
+        program = torch.onnx.export(
+            module.eval(),
+            examples,
+            input_names=list(inputs),
+            output_names=list(expected),
+            dynamic_shapes=shapes.dynamic_shapes(module, examples),  # type: ignore[no-untyped-call]
+            verbose=False,
+        )
+    assert program is not None
+    graph = program.model.graph
+    for part in (graph, *graph.all_nodes(), *graph.inputs, *graph.outputs):
+        part.metadata_props.clear()  # stack traces, which hold the exporting machine's paths
+    program.model.metadata_props.update({FORMAT_KEY: str(MODEL_FORMAT)} | (metadata or {}))
+    with replacing(path) as scratch:
+        program.save(scratch, external_data=False)
+        outputs: Sequence[Array] = open_network(scratch)[0].run(list(expected), inputs)
+        pairs = zip(outputs, expected.values(), strict=True)
+        error = float(np.max([np.abs(found - wanted).max() for found, wanted in pairs]))
+        if not error <= tolerance:
+            raise RuntimeError(f"The export differs from PyTorch by {error:.2g}; it was not kept.")
+    return error

@@ -1,0 +1,1 @@
+"""PyBullet physics. It needs the [physics] extra."""

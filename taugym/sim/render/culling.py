@@ -1,0 +1,119 @@
+"""Narrows a world's shapes down to those that show in each tile, and in each block of a tile."""
+
+import numpy as np
+
+from taugym.core import lanes
+from taugym.core.arrays import Array, IntArray, Record
+from taugym.core.compiled import inline, subroutine
+from taugym.core.lanes import BLOCK, WIDTH, Lanes
+from taugym.core.vectors import read, within, write
+from taugym.sim.render.hits import along_line, flat_margin
+from taugym.sim.render.view import View, may_see, sight
+from taugym.sim.worlds.model import Kind, World, group_count, members
+
+TILE = BLOCK * BLOCK  # pixels on a side, so that a tile has one block for each lane
+_CENTER_COLUMNS = ((np.arange(WIDTH) % BLOCK + 0.5) * BLOCK).astype(np.float32)
+_CENTER_ROWS = ((np.arange(WIDTH) // BLOCK + 0.5) * BLOCK).astype(np.float32)
+_HALF = BLOCK / 2
+
+
+@subroutine
+def collect(world: World, view: View, sightings: Array) -> int:
+    count = 0
+    for group in range(group_count(world)):
+        if may_see(view, read(world.groups[group].center), world.groups[group].reach + 0.0):
+            first, stop = members(world, group)
+            for index in range(first, stop):
+                shape = world.shapes[index]
+                if sight(sightings[count], view, shape):
+                    axes = read(shape.x_axis), read(shape.y_axis), read(shape.z_axis)
+                    write(sightings[count].sun, within(axes, read(world.setting.sun)))
+                    count += 1
+    return count
+
+
+@subroutine
+def sort_near_first(sightings: Array, order: IntArray, count: int) -> None:
+    """Shell sort, which compiles in a small fraction of the time that `argsort` takes."""
+    for index in range(count):
+        order[index] = index
+    gap = count
+    while gap > 1:
+        gap = max(gap * 3 // 7, 1)
+        for index in range(gap, count):
+            moving, at = order[index], index
+            while at >= gap and sightings[order[at - gap]].nearest < sightings[moving].nearest:
+                order[at] = order[at - gap]
+                at -= gap
+            order[at] = moving
+
+
+@inline
+def _overlaps(seen: Array, left: int, top: int, width: int, height: int) -> bool:
+    return bool(
+        (seen.right > left - 1)
+        & (seen.left < left + width + 1)
+        & (seen.bottom > top - 1)
+        & (seen.top < top + height + 1)
+    )
+
+
+@subroutine
+def narrow(
+    sightings: Array, source: IntArray, kept: IntArray, left: int, top: int, width: int
+) -> int:
+    """Copy to `kept` those of `source` that can show in a strip one tile high; count them."""
+    count = 0
+    for index in source:
+        seen = sightings[index]
+        inside = _overlaps(seen, left, top, width, TILE)
+        for edge in range(seen.edge_count if inside else 0):
+            base, across, down = read(seen.edges[edge])
+            column, row = left + width * (across > 0), top + TILE * (down > 0)
+            inside &= base + across * column + down * row > -0.5
+        kept[count] = index
+        count += inside
+    return count
+
+
+@inline
+def _nearness_range(seen: Record, column: Lanes, row: Lanes) -> tuple[Lanes, Lanes]:
+    """Bounds on a flat shape's nearness in each block, and half a pixel round it."""
+    low = high = lanes.splat(1e9)
+    for index in range(seen.face_count):
+        face = seen.faces[index]
+        middle, change = along_line(face, column, row), abs(face[1]) + abs(face[2])
+        change = lanes.splat(change) * (_HALF + 0.5) + abs(middle) * 1e-4
+        low, high = min(low, middle - change), min(high, middle + change)
+    return low, high
+
+
+@inline
+def survey(
+    world: World, sightings: Array, listed: IntArray, blocks: IntArray, left: int, top: int
+) -> tuple[int, int]:
+    """Find the blocks of a tile in which each listed shape can show, as bits in `blocks`.
+
+    Shapes that show in none are dropped from both arrays. Returns how many are left, and the
+    plain blocks, which one flat shape fills alone.
+    """
+    column, row = lanes.load(_CENTER_COLUMNS, 0) + left, lanes.load(_CENTER_ROWS, 0) + top
+    solid = lanes.splat(0.0)  # whatever is less near than this is hidden
+    for index in listed:
+        seen = sightings[index]
+        if seen.kind < Kind.CYLINDER and not world.materials[seen.surface].leafy:
+            low, _ = _nearness_range(seen, column, row)
+            solid = lanes.where(flat_margin(seen, column, row) > _HALF, max(low, solid), solid)
+    count = once = twice = 0
+    for index in listed:
+        seen = sightings[index]
+        inside = min(min(column - seen.left, seen.right - column), row - seen.top)
+        inside, high = min(inside, seen.bottom - row) + 1.0, lanes.splat(seen.nearest)
+        if seen.kind < Kind.CYLINDER:
+            inside = min(inside, flat_margin(seen, column, row))
+            _, high = _nearness_range(seen, column, row)
+        shown = lanes.as_bits((inside > -_HALF) & (high > solid))
+        listed[count], blocks[count] = index, shown
+        count += shown != 0
+        once, twice = once | shown, twice | once & shown
+    return count, lanes.as_bits(solid > 0.0) & ~twice
