@@ -51,7 +51,7 @@ def test_list_shows_ids_options_and_policies(cli):
         ("compare -p pop", "did you mean 'ppo'"),
         ("compare --set layout", "NAME=VALUE"),
         ("compare --set seed=3", "Unknown option 'seed'"),
-        ("compare --episodes many", "many"),
+        ("compare --episodes many", "--episodes"),
         ("compare -p broken.py", r"ZeroDivisionError.*broken.py, line 2"),
         ("compare -p broken.py:nan", "NaN"),
         ("run --out a.avi", ".mp4 or .gif"),

@@ -65,7 +65,7 @@ def test_the_native_vector_env_equals_gymnasiums_own(env_id):
 
 
 def test_the_sb3_adapter_equals_sb3s_own():
-    options = {"max_episode_steps": 50}
+    options = {"max_episode_steps": 90}
     ours = taugym.agents.make_vec_env(CORRIDOR, 3, seed=5, **options)
     theirs = DummyVecEnv([lambda: gym.make(CORRIDOR, **options)] * 3)
     theirs.seed(5)

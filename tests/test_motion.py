@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 
 import taugym
 from taugym.core import robot
+from taugym.core.camera import Camera
 from taugym.core.errors import UsageError
 from taugym.sim.bullet.client import Client
 from taugym.sim.bullet.scene import add_body
 from taugym.sim.footprints import MAX_CLEARANCE
 from taugym.sim.rig import SimulatedRig
-from taugym.core.camera import Camera
 from taugym.sim.worlds.model import Kind, shapes_of
 from tests.scenes import CORRIDOR, FIRST, build, drive, scenery_of, solid
 

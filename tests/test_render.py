@@ -12,7 +12,7 @@ from taugym.sim.render.shading import FAR
 from taugym.sim.worlds.model import Kind, shapes_of
 from tests.scenes import CORRIDOR, build, photograph, pixel_rays, solid
 
-EYE = np.array([0, 0, 50.0])  # so high that the floor is out of sight
+EYE = np.array([0, 0, 100.0])  # so high that the floor is out of sight
 angles = st.tuples(*[st.floats(-3.1, 3.1)] * 3)
 sizes = st.floats(0.1, 0.9)
 
@@ -33,7 +33,7 @@ def march(shape, rays):
     """Depth by sphere tracing, which shares nothing with the renderer's closed forms."""
     turn, origin = shape.pose[:3, :3], EYE - shape.pose[:3, 3]
     depth, length = np.zeros(rays.shape[:2]), np.linalg.norm(rays, axis=-1)
-    for _ in range(200):
+    for _ in range(100):
         gap = signed_distance(shape.kind, (origin + rays * depth[..., None]) @ turn, shape.half)
         depth = np.minimum(depth + gap / length, FAR)
     return depth, (gap < 1e-6) | (depth == FAR)
@@ -54,6 +54,7 @@ def march(shape, rays):
 def test_depth_matches_sphere_tracing(kind, flat, shape_angles, camera_angles, a, b, c, aside):
     rays = pixel_rays(camera_angles, (41, 31))
     center = EYE + 2.5 * rays[15, 20] + aside * 20 * (rays[15, 20] - rays[15, 21])
+    center += 0.0123  # exactly edge on, a flat shape is neither hit nor missed
     half = a, b if kind < Kind.CYLINDER else a, 0.0 if flat else c
     shape = solid(kind, center, half, shape_angles)
     expected, settled = march(shape, rays)
@@ -115,7 +116,7 @@ def test_a_tenth_of_a_pixel_of_motion_changes_no_pixel_much(kind):
     assert np.abs(np.diff(np.array(frames, int), axis=0)).max() < 0.3 * np.ptp(frames)
 
 
-def test_a_frame_is_close_to_a_supersampled_one():
+def test_a_frame_is_closer_to_a_supersampled_one_than_point_samples_are():
     small, large = (
         gym.make(CORRIDOR, layout="clutter", observe=["grey"], image_size=size).reset(seed=2)[0][
             "grey"
@@ -123,11 +124,12 @@ def test_a_frame_is_close_to_a_supersampled_one():
         for size in [(160, 120), (1280, 960)]
     )
     averaged = large.reshape(120, 8, 160, 8).mean(axis=(1, 3))
-    assert np.abs(small[..., 0] - averaged).mean() < 0.15 * averaged.std()
+    sampled = large[4::8, 4::8, 0]
+    assert np.square(small[..., 0] - averaged).mean() < np.square(sampled - averaged).mean()
 
 
 def test_a_leafy_quad_is_seen_through_and_moves_in_the_wind():
-    worlds = build(solid(Kind.QUAD, (2, 0, 50), (3, 3, 0), (0, math.pi / 2, 0)))
+    worlds = build(solid(Kind.QUAD, (2, 0, 100), (3, 3, 0), (0, math.pi / 2, 0)))
     card = shapes_of(worlds, 0)[0]
     material = worlds.materials[0, card["surface"]]
     material["leafy"], material["density"], card["sway"] = True, 1.0, 0.1

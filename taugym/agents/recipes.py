@@ -3,7 +3,6 @@
 from typing import Any, NamedTuple
 
 from stable_baselines3 import PPO, SAC
-from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.utils import LinearSchedule
 from torch import nn
 
@@ -11,7 +10,7 @@ from taugym.agents.network import GridFeatures
 
 
 class Recipe(NamedTuple):
-    algorithm: type[BaseAlgorithm]
+    algorithm: type[PPO | SAC]
     steps: int
     n_envs: int
     settings: dict[str, Any]

@@ -138,8 +138,9 @@ def train(
     venv = plan.make_env()
     plan.options = venv.batch.options.given()
     folder = new_folder(out or fresh_name(algorithm), overwrite)
-    settings = copy.deepcopy(recipe.settings) | {"seed": seed, "stats_window_size": 300}
-    return _learn(recipe.algorithm("MultiInputPolicy", venv, **settings), plan, folder)
+    settings = copy.deepcopy(recipe.settings)
+    model = recipe.algorithm("MultiInputPolicy", venv, seed=seed, stats_window_size=300, **settings)
+    return _learn(model, plan, folder)
 
 
 def resume(folder: Path | str, steps: int | None = None) -> Path:

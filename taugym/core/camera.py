@@ -27,4 +27,4 @@ class Camera:
     @property
     def center(self) -> FloatArray:
         """Column and row of the axis, where pixel centres are whole numbers."""
-        return (np.array(self.size) - 1) / 2
+        return np.array([(side - 1) / 2 for side in self.size])

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numba.extending
 import platformdirs
 from numba.core import cgutils, event
-from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -59,7 +59,12 @@ def subroutine(function: Function) -> Function:
     return cast(Function, numba.njit(**_HELPER)(function))
 
 
-@intrinsic(prefer_literal=True)
+def intrinsic(typer: Callable[..., Any]) -> Callable[..., Any]:
+    """Define a function for compiled code by its signature and the LLVM that it emits."""
+    return cast(Callable[..., Any], numba.extending.intrinsic(prefer_literal=True)(typer))
+
+
+@intrinsic
 def stack_array(context: Any, dtype: Any, count: Any) -> Any:
     """An uninitialised array of constant length, valid until the calling function returns.
 

@@ -14,7 +14,6 @@ from numba import types
 from numba.core import cgutils
 from numba.core.typeconv import Conversion
 from numba.extending import (
-    intrinsic,
     lower_builtin,
     lower_cast,
     models,
@@ -22,7 +21,7 @@ from numba.extending import (
     type_callable,
 )
 
-from taugym.core.compiled import inline
+from taugym.core.compiled import inline, intrinsic
 
 WIDTH = 16
 BLOCK = 4  # in an image, the lanes are a square of this side, row by row
@@ -57,11 +56,13 @@ def _shuffle(builder: ir.IRBuilder, value: ir.Value, order: list[int], other: An
     return builder.shuffle_vector(value, other or value, indices)
 
 
-@lower_cast(types.Number, _LaneType)
 def _broadcast(context: Any, builder: ir.IRBuilder, source: Any, target: Any, value: Any) -> Any:
     scalar = context.cast(builder, value, source, target.scalar)
     first = builder.insert_element(target.vector(ir.Undefined), scalar, ir.IntType(32)(0))
     return _shuffle(builder, first, [0] * WIDTH)
+
+
+lower_cast(types.Number, _LaneType)(_broadcast)
 
 
 def _llvm(name: str, result: ir.Type | None = None) -> Emit:
@@ -183,7 +184,8 @@ def sum_halves(context: Any, lanes: Any) -> Any:
     return types.UniTuple(types.float32, 2)(_FLOATS), emit
 
 
-def _address(context: Any, builder: Any, array_type: Any, array: Any, at: Any, pointee: Any) -> Any:
+def _address(context: Any, builder: Any, array_type: Any, place: Any, pointee: Any) -> Any:
+    array, at = place
     data = context.make_array(array_type)(context, builder, array).data
     return builder.bitcast(builder.gep(data, [at]), pointee.as_pointer())
 
@@ -193,7 +195,7 @@ def load(context: Any, array: Any, start: Any) -> Any:
     """The lanes at flat index `start` of a contiguous float32 array."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, array, *values, _FLOATS.vector), align=4)
+        return builder.load(_address(context, builder, array, values, _FLOATS.vector), align=4)
 
     return _FLOATS(array, types.intp), emit
 
@@ -203,7 +205,7 @@ def store(context: Any, array: Any, start: Any, lanes: Any) -> Any:
     """Write lanes at flat index `start` of a contiguous float32 array."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = _address(context, builder, array, *values[:2], _FLOATS.vector)
+        address = _address(context, builder, array, values[:2], _FLOATS.vector)
         builder.store(values[2], address, align=4)
 
     return types.void(array, types.intp, _FLOATS), emit
@@ -227,7 +229,7 @@ def store_block(context: Any, image: Any, pixel: Any, width: Any, channels: Any)
             run = _shuffle(builder, front, order, back)
             start = builder.add(pixel, builder.mul(width, width.type(row)))
             at = builder.mul(start, start.type(count))
-            builder.store(run, _address(context, builder, image, array, at, run.type), align=1)
+            builder.store(run, _address(context, builder, image, (array, at), run.type), align=1)
 
     return types.void(image, types.intp, types.intp, channels), emit
 

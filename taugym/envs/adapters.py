@@ -1,6 +1,6 @@
 """Gymnasium's two interfaces, as thin layers over a `Batch`."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import gymnasium as gym
 import numpy as np
@@ -50,7 +50,7 @@ class SingleEnv(gym.Env[Observation, Array]):
     def __init__(self, render_mode: str | None = None, **options: Any) -> None:
         check_render_mode(render_mode, self.metadata["render_modes"])
         self.batch = self.batch_type(1, render_mode is not None, **options)
-        self.observation_space = self.batch.observation_space
+        self.observation_space = cast(gym.Space[Observation], self.batch.observation_space)
         self.action_space = self.batch.action_space
         self.render_mode = render_mode
         self._window = Window(FPS) if render_mode == "human" else None
@@ -109,6 +109,7 @@ class NativeVectorEnv(VectorEnv[Observation, Array, Array]):
         self, *, seed: int | list[int] | None = None, options: Info | None = None
     ) -> tuple[Observation, Info]:
         """Member i gets `seed + i`, or the i-th of a list of seeds."""
+        seeds: Array | None
         if isinstance(seed, list | tuple | range | np.ndarray):
             if len(seed) != self.num_envs:
                 raise UsageError(f"Got {len(seed)} seeds for {self.num_envs} environments.")

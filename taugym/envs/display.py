@@ -34,7 +34,7 @@ def tau_colors(tau: FloatArray, speed: float, size: tuple[int, int]) -> Array:
     soon = 1 - np.sqrt(np.clip(tau * speed / RANGE, 0, 1))
     colors = cv2.applyColorMap((soon * 255).astype(np.uint8), cv2.COLORMAP_INFERNO)[..., ::-1]
     colors[tau == 0] = _UNKNOWN
-    return cv2.resize(colors, size, interpolation=cv2.INTER_NEAREST)
+    return np.asarray(cv2.resize(colors, size, interpolation=cv2.INTER_NEAREST))
 
 
 def _grid_panel(observation: Observation) -> Array:

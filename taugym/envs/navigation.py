@@ -25,20 +25,21 @@ from taugym.sim.worlds.files.plan import MAX_COORDINATE
 def observation_space(options: NavigationOptions) -> spaces.Dict:
     width, height = options.image_size
     fastest = np.array([robot.MAX_SPEED, robot.MAX_TURN_RATE], np.float32)
-    added = {
-        "image": lambda: spaces.Box(0, 255, (height, width, 3), np.uint8),
-        "grey": lambda: spaces.Box(0, 255, (height, width, 1), np.uint8),
-        "depth": lambda: spaces.Box(0, RANGE, (height, width)),
+    frames = {
+        "image": ((height, width, 3), 255, np.uint8),
+        "grey": ((height, width, 1), 255, np.uint8),
+        "depth": ((height, width), RANGE, np.float32),
     }
-    return spaces.Dict(
-        {
-            "ttt": spaces.Box(0, MAX_TAU, (ROWS, COLUMNS)),
-            "confidence": spaces.Box(0, 1, (ROWS, COLUMNS)),
-            "velocity": spaces.Box(-fastest, fastest),
-            "dt": spaces.Box(0, 1, (1,)),
-        }
-        | {key: added[key]() for key in options.observe}
-    )
+    keys: dict[str, spaces.Space[Any]] = {
+        "ttt": spaces.Box(0, MAX_TAU, (ROWS, COLUMNS)),
+        "confidence": spaces.Box(0, 1, (ROWS, COLUMNS)),
+        "velocity": spaces.Box(-fastest, fastest),
+        "dt": spaces.Box(0, 1, (1,)),
+    }
+    for key in options.observe:
+        shape, highest, kind = frames[key]
+        keys[key] = spaces.Box(0, highest, shape, kind)
+    return spaces.Dict(keys)
 
 
 @kernel

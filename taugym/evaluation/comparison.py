@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from taugym.core.arrays import IntArray
+from taugym.core.arrays import FloatArray, IntArray
 from taugym.core.errors import UsageError
 from taugym.core.policy import Policy
 from taugym.core.progress import progress_bar
@@ -89,7 +89,8 @@ class Comparison:
         advance: Callable[[int], None],
     ) -> Trial:
         size = batch.count if getattr(policy, "batched", False) else 1
-        parts, paths = [], {}
+        parts = []
+        paths: dict[int, FloatArray] = {}
         try:
             for start in range(0, len(self._seeds), size):
                 seeds: IntArray = self._seeds[start : start + size]

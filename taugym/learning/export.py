@@ -4,6 +4,7 @@ import logging
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -39,7 +40,8 @@ def export_checked(
         )
     assert program is not None
     graph = program.model.graph
-    for part in (graph, *graph.all_nodes(), *graph.inputs, *graph.outputs):
+    parts: list[Any] = [graph, *graph.all_nodes(), *graph.inputs, *graph.outputs]
+    for part in parts:
         part.metadata_props.clear()  # stack traces, which hold the exporting machine's paths
     program.model.metadata_props.update({FORMAT_KEY: str(MODEL_FORMAT)} | (metadata or {}))
     with replacing(path) as scratch:

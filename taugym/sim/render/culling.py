@@ -49,7 +49,7 @@ def sort_near_first(sightings: Array, order: IntArray, count: int) -> None:
 
 
 @inline
-def _overlaps(seen: Array, left: int, top: int, width: int, height: int) -> bool:
+def _overlaps(seen: Record, left: int, top: int, width: int, height: int) -> bool:
     return bool(
         (seen.right > left - 1)
         & (seen.left < left + width + 1)
@@ -89,6 +89,17 @@ def _nearness_range(seen: Record, column: Lanes, row: Lanes) -> tuple[Lanes, Lan
 
 
 @inline
+def _inside(seen: Record, column: Lanes, row: Lanes) -> Lanes:
+    """At most how many pixels inside a shape's silhouette each point is."""
+    across, down = (
+        min(column - seen.left, seen.right - column),
+        min(row - seen.top, seen.bottom - row),
+    )
+    inside = min(across, down) + 1.0
+    return min(inside, flat_margin(seen, column, row)) if seen.kind < Kind.CYLINDER else inside
+
+
+@inline
 def survey(
     world: World, sightings: Array, listed: IntArray, blocks: IntArray, left: int, top: int
 ) -> tuple[int, int]:
@@ -103,16 +114,14 @@ def survey(
         seen = sightings[index]
         if seen.kind < Kind.CYLINDER and not world.materials[seen.surface].leafy:
             low, _ = _nearness_range(seen, column, row)
-            solid = lanes.where(flat_margin(seen, column, row) > _HALF, max(low, solid), solid)
+            solid = lanes.where(_inside(seen, column, row) > _HALF, max(low, solid), solid)
     count = once = twice = 0
     for index in listed:
         seen = sightings[index]
-        inside = min(min(column - seen.left, seen.right - column), row - seen.top)
-        inside, high = min(inside, seen.bottom - row) + 1.0, lanes.splat(seen.nearest)
+        high = lanes.splat(seen.nearest)
         if seen.kind < Kind.CYLINDER:
-            inside = min(inside, flat_margin(seen, column, row))
             _, high = _nearness_range(seen, column, row)
-        shown = lanes.as_bits((inside > -_HALF) & (high > solid))
+        shown = lanes.as_bits((_inside(seen, column, row) > -_HALF) & (high > solid))
         listed[count], blocks[count] = index, shown
         count += shown != 0
         once, twice = once | shown, twice | once & shown

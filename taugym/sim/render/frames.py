@@ -1,7 +1,7 @@
 """Camera frames: RGB, grey, depth and labels in one pass, a 4×4 block of pixels at a time."""
 
 from collections.abc import Collection
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
@@ -25,6 +25,7 @@ CHANNELS = {
     "depth": (np.float32, ()),
     "labels": (np.uint8, ()),
 }
+_as_int: Any = np.int64  # Numba would compile a function anew for each literal argument
 
 
 class _Canvas(NamedTuple):
@@ -151,9 +152,9 @@ def _render(
         count = collect(world, view, sightings)
         sort_near_first(sightings, order, count)
         for top in range(0, height, TILE):
-            in_band = band[: narrow(sightings, order[:count], band, np.int64(0), top, width)]
+            in_band = band[: narrow(sightings, order[:count], band, _as_int(0), top, width)]
             for left in range(0, width, TILE):
-                listed = tile[: narrow(sightings, in_band, tile, left, top, np.int64(TILE))]
+                listed = tile[: narrow(sightings, in_band, tile, left, top, _as_int(TILE))]
                 wanted, corner = _blocks_within(width - left, height - top), (left, top)
                 _draw_tile(world, sightings, listed, blocks, layers, canvas, rise, corner, wanted)
 
@@ -174,7 +175,7 @@ def render_frames(
         name: np.empty((count, padded[1] * (name in channels), padded[0], *tail), dtype)
         for name, (dtype, tail) in CHANNELS.items()
     }
-    flat = tuple(frame.reshape(count, -1) for frame in frames.values())
+    flat: Any = tuple(frame.reshape(count, -1) for frame in frames.values())
     room = worlds.shapes.shape[1] + 1
 
     def draw(start: int, stop: int) -> None:

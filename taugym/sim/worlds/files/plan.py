@@ -67,7 +67,8 @@ def _waypoints(points: Sequence[Point], name: str) -> Array:
     if kept.sum() < 2:
         raise UsageError(f"{name} needs at least two different points, and has {kept.sum()}.")
     line = np.zeros(kept.sum(), WAYPOINT)
-    line["x"], line["y"], line["along"] = *xy[kept].T, np.cumsum(steps)[kept]
+    line["x"], line["y"] = xy[kept].T
+    line["along"] = np.cumsum(steps)[kept]
     return line
 
 
