@@ -142,5 +142,5 @@ def test_a_bad_action_raises_and_moves_nothing(action, message):
 
 
 def test_running_a_trained_agent_imports_no_torch():
-    code = "import sys, taugym as t; t.compare(t.ENV_IDS[0], ['ppo'], 1); print('torch' in sys.modules)"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
+    code = f"import sys, taugym; taugym.compare({CORRIDOR!r}, 'ppo'); print(*sys.modules)"
+    assert "torch" not in subprocess.check_output([sys.executable, "-c", code], text=True).split()

@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 
 import taugym
 from taugym.core import robot
-from taugym.core.camera import Camera
 from taugym.core.errors import UsageError
 from taugym.sim.bullet.client import Client
 from taugym.sim.bullet.scene import add_body
@@ -69,7 +68,7 @@ def test_the_robot_passes_under_a_beam_and_not_through_a_lower_one():
 
 
 def gap_to(shape, *pose):
-    rig = SimulatedRig(scenery_of(shape), 1, Camera(), [], 1)
+    rig = SimulatedRig(scenery_of(shape), 1)
     with contextlib.suppress(UsageError):
         rig.reset(FIRST, FIRST, 1.0, np.array([pose], float))
     return rig.bodies["clearance"][0]

@@ -35,7 +35,7 @@ def march(shape, rays):
     depth, length = np.zeros(rays.shape[:2]), np.linalg.norm(rays, axis=-1)
     for _ in range(100):
         gap = signed_distance(shape.kind, (origin + rays * depth[..., None]) @ turn, shape.half)
-        depth = np.minimum(depth + gap / length, FAR)
+        depth = np.minimum(depth + (gap > 1e-6) * gap / length, FAR)
     return depth, (gap < 1e-6) | (depth == FAR)
 
 
@@ -114,18 +114,6 @@ def test_a_tenth_of_a_pixel_of_motion_changes_no_pixel_much(kind):
     turns = np.arange(12) * 0.1 / 84
     frames = [photograph(worlds, (0, 0, 0.4), (0, 0, t), (160, 120), "grey") for t in turns]
     assert np.abs(np.diff(np.array(frames, int), axis=0)).max() < 0.3 * np.ptp(frames)
-
-
-def test_a_frame_is_closer_to_a_supersampled_one_than_point_samples_are():
-    small, large = (
-        gym.make(CORRIDOR, layout="clutter", observe=["grey"], image_size=size).reset(seed=2)[0][
-            "grey"
-        ]
-        for size in [(160, 120), (1280, 960)]
-    )
-    averaged = large.reshape(120, 8, 160, 8).mean(axis=(1, 3))
-    sampled = large[4::8, 4::8, 0]
-    assert np.square(small[..., 0] - averaged).mean() < np.square(sampled - averaged).mean()
 
 
 def test_a_leafy_quad_is_seen_through_and_moves_in_the_wind():

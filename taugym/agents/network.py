@@ -1,8 +1,15 @@
-"""What the agents see first. Checkpoints name this module, so it keeps its path."""
+"""The agents' networks. Checkpoints name this module, so it keeps its path."""
+
+from typing import Any
 
 import torch
 from gymnasium import spaces
-from stable_baselines3.common.torch_layers import BaseFeaturesExtractor, CombinedExtractor
+from stable_baselines3.common.policies import MultiInputActorCriticPolicy
+from stable_baselines3.common.torch_layers import (
+    BaseFeaturesExtractor,
+    CombinedExtractor,
+    MlpExtractor,
+)
 from torch import nn
 
 from taugym.core.grid import COLUMNS, MIN_SPEED, ROWS
@@ -31,3 +38,40 @@ class GridFeatures(BaseFeaturesExtractor):
         nearness = tau.sign() * 4 / (depth + 0.5) - 1.5
         columns = torch.cat([nearness, observations["confidence"] - 1], dim=1).transpose(1, 2)
         return torch.cat([self.summary(columns).flatten(1), self.others(observations)], dim=1)
+
+
+def _mirrored(key: str, value: torch.Tensor) -> torch.Tensor:
+    """What the robot would observe if left and right changed places."""
+    if key == "velocity":
+        return torch.cat([value[:, :1], -value[:, 1:]], dim=1)
+    return value if key == "dt" else value.flip(-1)
+
+
+class MirroredFeatures(GridFeatures):
+    """The features of the observation, then those of its mirror image."""
+
+    def forward(self, observations: dict[str, torch.Tensor]) -> torch.Tensor:
+        both = {k: torch.cat([value, _mirrored(k, value)]) for k, value in observations.items()}
+        return super().forward(both).unflatten(0, (2, -1))
+
+
+class _MirroredLayers(MlpExtractor):
+    def forward_actor(self, features: torch.Tensor) -> torch.Tensor:
+        own, mirrored = super().forward_actor(features)
+        return own - mirrored
+
+    def forward_critic(self, features: torch.Tensor) -> torch.Tensor:
+        return super().forward_critic(features).mean(dim=0)
+
+
+class MirroredPolicy(MultiInputActorCriticPolicy):
+    """Turns the other way in a mirrored scene, so that each lesson counts for both sides."""
+
+    def __init__(self, *arguments: Any, **settings: Any) -> None:
+        super().__init__(*arguments, **settings | {"features_extractor_class": MirroredFeatures})
+        self.action_net.bias.requires_grad_(False)  # type: ignore[operator]
+
+    def _build_mlp_extractor(self) -> None:
+        self.mlp_extractor = _MirroredLayers(
+            self.features_dim, self.net_arch, self.activation_fn, self.device
+        )

@@ -6,7 +6,7 @@ from stable_baselines3 import PPO, SAC
 from stable_baselines3.common.utils import LinearSchedule
 from torch import nn
 
-from taugym.agents.network import GridFeatures
+from taugym.agents.network import GridFeatures, MirroredPolicy
 
 
 class Recipe(NamedTuple):
@@ -17,7 +17,6 @@ class Recipe(NamedTuple):
 
 
 _NETWORK = {
-    "features_extractor_class": GridFeatures,
     "net_arch": [128, 128],
     "activation_fn": nn.ReLU,
 }
@@ -25,14 +24,16 @@ _NETWORK = {
 RECIPES = {
     "ppo": Recipe(
         PPO,
-        steps=6_000_000,
+        steps=5_000_000,
         n_envs=256,
         settings={
+            "policy": MirroredPolicy,
             "n_steps": 64,
             "batch_size": 1024,
             "n_epochs": 3,
             "gamma": 0.98,
             "gae_lambda": 0.92,
+            "ent_coef": 0.01,
             "learning_rate": LinearSchedule(1e-3, 2e-5, end_fraction=1.0),
             "policy_kwargs": _NETWORK | {"log_std_init": -1.0},
         },
@@ -42,12 +43,13 @@ RECIPES = {
         steps=1_000_000,
         n_envs=32,
         settings={
+            "policy": "MultiInputPolicy",
             "buffer_size": 200_000,
             "learning_starts": 5_000,
             "gamma": 0.98,
             "learning_rate": 1e-3,
             "ent_coef": "auto_0.05",
-            "policy_kwargs": _NETWORK,
+            "policy_kwargs": _NETWORK | {"features_extractor_class": GridFeatures},
         },
     ),
 }

@@ -139,7 +139,7 @@ def train(
     plan.options = venv.batch.options.given()
     folder = new_folder(out or fresh_name(algorithm), overwrite)
     settings = copy.deepcopy(recipe.settings)
-    model = recipe.algorithm("MultiInputPolicy", venv, seed=seed, stats_window_size=300, **settings)
+    model = recipe.algorithm(env=venv, seed=seed, stats_window_size=300, **settings)
     return _learn(model, plan, folder)
 
 

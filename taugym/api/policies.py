@@ -49,8 +49,9 @@ def _construct(name: str, make: Callable[..., Any], parameters: dict[str, Any]) 
 
 def _named(name: str, batch: Batch | None, parameters: dict[str, Any]) -> Any:
     if name in CONTROLLERS:
-        if batch and "fov" in inspect.signature(CONTROLLERS[name]).parameters:
-            parameters = {"fov": getattr(batch.options, "fov")} | parameters  # noqa: B009
+        camera = getattr(batch and batch.options, "camera", None)
+        if camera and "fov" in inspect.signature(CONTROLLERS[name]).parameters:
+            parameters = {"fov": camera.fov} | parameters
         return _construct(name, CONTROLLERS[name], parameters)
     path = Path(name).expanduser()
     if name == "ppo":

@@ -2,7 +2,10 @@
 
 import gymnasium as gym
 
-_CLASSES = {"TTTCorridor-v0": "taugym.envs.corridor:Corridor"}
+_CLASSES = {
+    "TTTCorridor-v0": "taugym.envs.corridor:Corridor",
+    "TTTVineyard-v0": "taugym.envs.vineyard:Vineyard",
+}
 ENV_IDS = list(_CLASSES)
 
 for _id, _prefix in _CLASSES.items():

@@ -1,13 +1,16 @@
 """`TTTCorridor-v0`."""
 
-from typing import Literal
+from typing import Literal, cast
 
+from taugym.core.arrays import IntArray
 from taugym.envs.adapters import NativeVectorEnv, SingleEnv
 from taugym.envs.navigation import Navigation
 from taugym.envs.options import LAYOUT, NavigationOptions
 from taugym.sim.worlds.scenery import CORRIDORS
 
-Layout = Literal["mixed", "straight", "curve", "L", "U", "zigzag", "clutter", "single_wall"]
+Layout = Literal[
+    "mixed", "straight", "curve", "L", "U", "zigzag", "clutter", "single_wall", "crowd"
+]
 
 
 class CorridorOptions(NavigationOptions):
@@ -44,6 +47,13 @@ class CorridorEnv(SingleEnv):
     """
 
     batch_type = Corridor
+
+    def person_boxes(self) -> IntArray:
+        """Ground truth for the latest image: (left, top, right, bottom) round each visible person.
+
+        Right and bottom are one past the last pixel, so `image[top:bottom, left:right]` is the box.
+        """
+        return cast(Corridor, self.batch).rig.person_boxes(0)
 
 
 class CorridorVectorEnv(NativeVectorEnv):

@@ -1,6 +1,7 @@
 """Navigation in simulation: a rig, a perception and the task, put together."""
 
 import math
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 import numpy as np
@@ -17,9 +18,12 @@ from taugym.envs.batch import Batch
 from taugym.envs.options import NavigationOptions
 from taugym.envs.task import OUTCOME, PREVIOUS, judge
 from taugym.perception import GeometricTau
+from taugym.sim.body import Motion
 from taugym.sim.plan_view import PlanView, plan_view
 from taugym.sim.rig import SimulatedRig
+from taugym.sim.unicycle import KinematicMotion
 from taugym.sim.worlds.files.plan import MAX_COORDINATE
+from taugym.sim.worlds.model import Worlds
 
 
 def observation_space(options: NavigationOptions) -> spaces.Dict:
@@ -64,6 +68,14 @@ def _poses(options: dict[str, Any], count: int) -> FloatArray | None:
     raise UsageError(f"pose must be three finite numbers [x, y, heading], not {options['pose']!r}.")
 
 
+def _motion(physics: str) -> Callable[[Worlds, Array], Motion]:
+    if physics == "bullet":
+        from taugym.sim.bullet.jackal import BulletMotion
+
+        return BulletMotion
+    return KinematicMotion
+
+
 class Navigation(Batch):
     options_type: ClassVar[type[NavigationOptions]]
     options: NavigationOptions
@@ -76,7 +88,15 @@ class Navigation(Batch):
         self.perception: Perception = GeometricTau()
         channels = {*self.perception.channels, *options.observe}
         threads = options.threads or available_threads()
-        self.rig = SimulatedRig(options.scenery(), count, options.camera, channels, threads)
+        self.rig = SimulatedRig(
+            options.scenery(),
+            count,
+            options.image_size,
+            channels,
+            _motion(options.physics),
+            options.quirks,
+            threads,
+        )
         self._previous = np.zeros(count, PREVIOUS)
         self._trails: dict[int, list[FloatArray]] = {}
         self._latest: dict[int, Observation] = {}

@@ -1,21 +1,42 @@
 """The options of the navigation environments, checked once and then frozen."""
 
+import contextlib
 import math
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+import numpy as np
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from taugym.core import robot
-from taugym.core.camera import FIELD_OF_VIEW, Camera
+from taugym.core.camera import Camera
 from taugym.core.errors import invalid_fields, unknown
 from taugym.core.grid import MIN_SPEED
+from taugym.sim.quirks import QUIRKS, Range
 from taugym.sim.worlds.files import PlannedScenery, Point, read_world
 from taugym.sim.worlds.looks import Texture
 from taugym.sim.worlds.scenery import Family, Scenery
 
 Side = Annotated[int, Field(ge=16, le=4096)]
 LAYOUT: Any = Field(("mixed",), min_length=1, description="the course, or several to draw from")
+
+
+Varied = float | Range  # one value, or (low, high) to draw from in each episode
+
+
+def _varied(name: str) -> Any:
+    quirk = QUIRKS[name]
+    return Field(
+        quirk.ideal, description="{}; usually {:g} to {:g}".format(quirk.meaning, *quirk.usual)
+    )
 
 
 class Options(BaseModel):
@@ -69,16 +90,22 @@ class NavigationOptions(Options):
     length: float = Field(20.0, ge=20, le=2000, description="least length of a layout, in metres")
     texture: Literal["rich", "sparse", "plain"] = Field("rich", description="detail on surfaces")
     perception: Literal["geometric"] = Field("geometric", description="what fills the τ grid")
-    physics: Literal["kinematic"] = Field("kinematic", description="what moves the robot")
+    physics: Literal["kinematic", "bullet"] = Field("kinematic", description="what moves the robot")
     speed: float = Field(1.0, ge=MIN_SPEED, le=robot.MAX_SPEED, description="cruise speed, m/s")
     control: Literal["turn"] = Field("turn", description="what the action sets")
     observe: tuple[Literal["image", "grey", "depth"], ...] = Field(
         (), description="further observation keys"
     )
     image_size: tuple[Side, Side] = Field(Camera.size, description="the camera's (width, height)")
-    fov: float = Field(
-        FIELD_OF_VIEW, ge=0.3, le=math.radians(150), description="horizontal view, in radians"
-    )
+    randomize: bool = Field(False, description="draw the options below from their usual ranges")
+    camera_height: Varied = _varied("camera_height")
+    camera_pitch: Varied = _varied("camera_pitch")
+    fov: Varied = _varied("fov")
+    light: Varied = _varied("light")
+    image_noise: Varied = _varied("image_noise")
+    blur: Varied = _varied("blur")
+    delay: Varied = _varied("delay")
+    odometry_noise: Varied = _varied("odometry_noise")
     max_episode_steps: int | None = Field(
         None, ge=1, description="time limit; by default twice the course's time, plus 10 s"
     )
@@ -88,6 +115,21 @@ class NavigationOptions(Options):
     @classmethod
     def _one_or_many(cls, value: Any) -> Any:
         return [value] if isinstance(value, str) else value
+
+    @field_validator(*QUIRKS, mode="before")
+    @classmethod
+    def _within_bounds(cls, value: Any, info: ValidationInfo) -> Any:
+        quirk = QUIRKS[str(info.field_name)]
+        if isinstance(value, bool) or value == "off":
+            return quirk.usual if value is True else quirk.ideal
+        low, high = quirk.allowed
+        with contextlib.suppress(TypeError, ValueError):
+            first, last = np.broadcast_to(np.asarray(value, float), 2).tolist()
+            if low <= first <= last <= high:
+                return first if np.size(value) == 1 else (first, last)
+        raise ValueError(
+            f"must be a number or (low, high), from {low:g} to {high:g}, not {value!r}"
+        )
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
@@ -99,12 +141,23 @@ class NavigationOptions(Options):
 
     @property
     def camera(self) -> Camera:
-        return Camera(self.image_size, self.fov)
+        """The camera that policies and perception take it to be."""
+        return Camera(self.image_size, float(np.mean(self.fov)))
+
+    @property
+    def quirks(self) -> dict[str, Range]:
+        """The range of each quirk that is set or randomised."""
+        ranges = {name: quirk.usual for name, quirk in QUIRKS.items() if self.randomize}
+        for name in QUIRKS.keys() & self.model_fields_set:
+            value = getattr(self, name)
+            ranges[name] = value if isinstance(value, tuple) else (value, value)
+        return ranges
 
     @property
     def useful_batch_size(self) -> int:
         pixels = math.prod(self.image_size) if self.observe else 1
-        return min(max(2**21 // pixels, 1), super().useful_batch_size)
+        most = 8 if self.physics == "bullet" else super().useful_batch_size
+        return min(max(2**21 // pixels, 1), int(20_000 / self.length), most)
 
     def scenery(self) -> Scenery:
         texture = Texture[self.texture.upper()]

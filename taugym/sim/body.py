@@ -1,10 +1,11 @@
 """The true state of a simulated robot, and its place along the route."""
 
 import math
+from typing import Protocol
 
 import numpy as np
 
-from taugym.core.arrays import Record, record_type
+from taugym.core.arrays import FloatArray, IntArray, Record, record_type
 from taugym.core.compiled import subroutine
 from taugym.sim.worlds.build import direction
 from taugym.sim.worlds.model import World
@@ -14,6 +15,9 @@ _ROUTE_WINDOW = 3.0  # metres searched either way, so progress cannot jump to an
 BODY = record_type(
     x=np.float64,
     y=np.float64,
+    z=np.float64,
+    roll=np.float64,
+    pitch=np.float64,
     heading=np.float64,
     speed=np.float64,
     turn_rate=np.float64,
@@ -24,6 +28,18 @@ BODY = record_type(
     offset=np.float64,  # to the left of the route
     collided=np.bool_,
 )
+
+
+class Motion(Protocol):
+    """Moves a batch of bodies through their worlds."""
+
+    def reset(self, ids: IntArray) -> None:
+        """Take note of new worlds, with the bodies at their starts."""
+
+    def drive(self, ids: IntArray, commands: FloatArray) -> None:
+        """Follow (speed, turn rate) for one control period."""
+
+    def close(self) -> None: ...
 
 
 @subroutine

@@ -1,25 +1,28 @@
 """A batch of simulated Jackals, each in a world of its own."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Mapping
 
 import numpy as np
 
 from taugym.core.arrays import Array, FloatArray, IntArray
-from taugym.core.camera import MOUNT_HEIGHT, Camera
+from taugym.core.camera import Camera
 from taugym.core.compiled import kernel
 from taugym.core.errors import UsageError
 from taugym.core.grid import COLUMNS, RANGE, ROWS
 from taugym.core.rig import Reading
 from taugym.core.robot import CONTROL_PERIOD
 from taugym.core.threads import spread
-from taugym.core.vectors import read, write
-from taugym.sim.body import BODY, follow_route
+from taugym.core.vectors import moved, oriented, read, write
+from taugym.sim import crowd
+from taugym.sim.body import BODY, Motion, follow_route
+from taugym.sim.crowd import PERSON
 from taugym.sim.footprints import clearance
+from taugym.sim.quirks import Quirks, Range
 from taugym.sim.render.cells import render_cells
 from taugym.sim.render.frames import CHANNELS, render_frames
 from taugym.sim.render.view import VIEWPOINT
-from taugym.sim.unicycle import drive
+from taugym.sim.unicycle import KinematicMotion, rest_on_ground
 from taugym.sim.worlds.model import Worlds, world_at
 from taugym.sim.worlds.scenery import Scenery
 
@@ -35,6 +38,7 @@ def _put_at_start(worlds: Worlds, bodies: Array, ids: IntArray, speed: float, po
         body.speed, body.turn_rate, body.steps, body.segment, body.along = speed, 0.0, 0, 0, 0.0
         body.clearance = clearance(world, body.x, body.y, body.heading)
         body.collided = body.clearance == 0.0
+        rest_on_ground(world, body)
         follow_route(world, body, posed)
         if body.collided:
             return int(index)
@@ -45,15 +49,17 @@ def _put_at_start(worlds: Worlds, bodies: Array, ids: IntArray, speed: float, po
 def _sense(
     bodies: Array,
     viewpoints: Array,
+    quirks: Array,
     ids: IntArray,
-    spread: float,
     elapsed: FloatArray,
     velocity: FloatArray,
 ) -> None:
     for row in range(len(ids)):
-        body, viewpoint = bodies[ids[row]], viewpoints[ids[row]]
-        write(viewpoint.position, (body.x, body.y, MOUNT_HEIGHT))
-        viewpoint.yaw, viewpoint.spread = body.heading, spread
+        body, viewpoint, own = bodies[ids[row]], viewpoints[ids[row]], quirks[ids[row]]
+        mast = oriented(body.roll, body.pitch, body.heading)[2]
+        write(viewpoint.position, moved((body.x, body.y, body.z), mast, own.camera_height))
+        viewpoint.roll, viewpoint.pitch = body.roll, body.pitch + own.camera_pitch
+        viewpoint.yaw, viewpoint.spread = body.heading, math.tan(own.fov / 2)
         viewpoint.time = body.steps * CONTROL_PERIOD
         elapsed[row, 0] = CONTROL_PERIOD if body.steps else 0.0
         velocity[row, 0], velocity[row, 1] = body.speed, body.turn_rate
@@ -63,13 +69,22 @@ class SimulatedRig:
     """The `Rig` protocol in simulation. `bodies` and `worlds` are the ground truth."""
 
     def __init__(
-        self, scenery: Scenery, count: int, camera: Camera, channels: Collection[str], threads: int
+        self,
+        scenery: Scenery,
+        count: int,
+        image_size: tuple[int, int] = Camera.size,
+        channels: Collection[str] = (),
+        motion: Callable[[Worlds, Array], Motion] = KinematicMotion,
+        quirks: Mapping[str, Range] | None = None,
+        threads: int = 1,
     ) -> None:
         self.worlds = scenery.allocate(count)
         self.bodies = np.zeros(count, BODY)
         self.viewpoints = np.zeros(count, VIEWPOINT)
-        self._scenery, self._camera, self._threads = scenery, camera, threads
-        self._spread, self._aspect = math.tan(camera.fov / 2), camera.size[0] / camera.size[1]
+        self.people = np.zeros((count, 0), PERSON)
+        self.quirks = Quirks(count, quirks or {})
+        self._motion = motion(self.worlds, self.bodies)
+        self._scenery, self._size, self._threads = scenery, image_size, threads
         self._frames = [name for name in channels if name in CHANNELS]
         self._wants_cells = "cell_depth" in channels
 
@@ -78,6 +93,11 @@ class SimulatedRig:
     ) -> None:
         """Build each robot's world from its seed, and start it there at `speed`."""
         self._scenery.rebuild(self.worlds, ids, seeds)
+        self.quirks.reset(self.worlds.settings, ids, seeds, speed)
+        if (most := self.worlds.settings["people"][ids].max()) > 0:
+            if most > self.people.shape[1]:
+                self.people = np.hstack([self.people, np.zeros((len(self.bodies), most), PERSON)])
+            crowd.gather(self.worlds, self.people, ids, seeds)
         if poses is not None:
             self.worlds.settings["start"][ids] = poses
         stuck = _put_at_start(self.worlds, self.bodies, ids, speed, poses is not None)
@@ -87,15 +107,21 @@ class SimulatedRig:
                 f"The robot would start inside an obstacle, at ({x:g}, {y:g}). "
                 "It needs a free 0.508 × 0.430 m there: move the start."
             )
+        self._motion.reset(ids)
 
     def command(self, ids: IntArray, velocity: FloatArray) -> None:
-        drive(self.worlds, self.bodies, ids, velocity)
+        if self.people.size:
+            crowd.walk(self.worlds, self.people, self.bodies, self.viewpoints, ids)
+        self._motion.drive(ids, self.quirks.delayed(ids, velocity))
 
     def read(self, ids: IntArray) -> Reading:
         count = len(ids)
         elapsed, velocity = np.empty((count, 1), np.float32), np.empty((count, 2), np.float32)
-        _sense(self.bodies, self.viewpoints, ids, self._spread, elapsed, velocity)
-        channels = self.photograph(ids, self._camera.size, self._frames) if self._frames else {}
+        _sense(self.bodies, self.viewpoints, self.quirks.drawn, ids, elapsed, velocity)
+        self.quirks.disturb_odometry(ids, velocity)
+        channels = self.photograph(ids, self._size, self._frames) if self._frames else {}
+        for name in channels.keys() & ("image", "grey"):
+            self.quirks.degrade(ids, self.bodies["steps"], channels[name])
         if self._wants_cells:
             depth = channels["cell_depth"] = np.empty((count, ROWS, COLUMNS), np.float32)
             fill = channels["cell_fill"] = np.empty((count, ROWS, COLUMNS), np.float32)
@@ -103,7 +129,7 @@ class SimulatedRig:
                 self._threads, count, count * self.worlds.shapes.shape[1] // _SHAPES_A_THREAD
             )
             scene = self.worlds, self.viewpoints, ids
-            spread(render_cells, count, parts, *scene, self._aspect, depth, fill)
+            spread(render_cells, count, parts, *scene, self._size[0] / self._size[1], depth, fill)
         return Reading(elapsed, velocity, channels)
 
     def photograph(
@@ -114,5 +140,12 @@ class SimulatedRig:
             self.worlds, self.viewpoints, ids, size, channels, RANGE, self._threads
         )
 
+    def person_boxes(self, index: int) -> IntArray:
+        """(left, top, right, bottom) round the visible pixels of each person in one camera."""
+        labels = self.photograph(np.array([index]), self._size, ["labels"])["labels"][0]
+        found = (np.nonzero(labels == label) for label in np.unique(labels[labels > 0]))
+        boxes = [(x.min(), y.min(), x.max() + 1, y.max() + 1) for y, x in found]
+        return np.array(boxes, np.int64).reshape(-1, 4)
+
     def close(self) -> None:
-        """Nothing is held open."""
+        self._motion.close()

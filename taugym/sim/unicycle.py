@@ -1,22 +1,46 @@
 """Kinematic motion: the robot does as it is told, within the Jackal's limits."""
 
 import math
+from typing import NamedTuple
 
 from taugym.core import robot
 from taugym.core.arrays import Array, FloatArray, IntArray, Record
-from taugym.core.compiled import inline, kernel
+from taugym.core.compiled import inline, kernel, subroutine
 from taugym.sim.body import follow_route
 from taugym.sim.footprints import ROBOT_REACH, clearance
+from taugym.sim.worlds.ground import ground_height
 from taugym.sim.worlds.model import World, Worlds, world_at
 
 _CONTACT_RESOLUTION = 0.001  # metres that the outline may move unchecked when almost touching
 
 
 @inline
-def limited(current: float, wanted: float, limit: float, acceleration: float) -> float:
+def _limited(current: float, wanted: float, limit: float, acceleration: float) -> float:
     """The nearest value to `wanted` that one control period can reach."""
     change = acceleration * robot.CONTROL_PERIOD
     return min(max(wanted, -limit, current - change), limit, current + change)
+
+
+@inline
+def limit_command(speed: float, turn_rate: float, command: FloatArray) -> tuple[float, float]:
+    return (
+        _limited(speed, command[0], robot.MAX_SPEED, robot.MAX_ACCELERATION),
+        _limited(turn_rate, command[1], robot.MAX_TURN_RATE, robot.MAX_TURN_ACCELERATION),
+    )
+
+
+@subroutine
+def rest_on_ground(world: World, body: Record) -> None:
+    """Give the body the height and tilt of the ground under its four wheels."""
+    body.z = body.pitch = body.roll = 0.0
+    if world.setting.bumps > 0.0:
+        cos, sin = math.cos(body.heading), math.sin(body.heading)
+        for ahead in (-robot.WHEELBASE / 2, robot.WHEELBASE / 2):
+            for left in (-robot.TRACK / 2, robot.TRACK / 2):
+                x, y = body.x + cos * ahead - sin * left, body.y + sin * ahead + cos * left
+                share = ground_height(world.setting, x, y) / 4
+                body.z += share
+                body.pitch, body.roll = body.pitch - share / ahead, body.roll + share / left
 
 
 @inline
@@ -24,6 +48,7 @@ def _sweep(world: World, body: Record) -> None:
     """Move along the arc, never further at once than the gap that is known to be free."""
     fastest_point = abs(body.speed) + abs(body.turn_rate) * ROBOT_REACH + 1e-9
     left = robot.CONTROL_PERIOD
+    body.collided |= body.clearance == 0.0  # someone has walked into it
     while left > 0.0 and not body.collided:
         span = min(left, max(body.clearance, _CONTACT_RESOLUTION) / fastest_point)
         half_turn = body.turn_rate * span / 2
@@ -39,14 +64,26 @@ def _sweep(world: World, body: Record) -> None:
 
 
 @kernel
-def drive(worlds: Worlds, bodies: Array, ids: IntArray, commands: FloatArray) -> None:
+def _drive(worlds: Worlds, bodies: Array, ids: IntArray, commands: FloatArray) -> None:
     """Advance each robot by one control period. It stops where it first touches something."""
     for row in range(len(ids)):
         world, body = world_at(worlds, ids[row]), bodies[ids[row]]
-        body.speed = limited(body.speed, commands[row, 0], robot.MAX_SPEED, robot.MAX_ACCELERATION)
-        body.turn_rate = limited(
-            body.turn_rate, commands[row, 1], robot.MAX_TURN_RATE, robot.MAX_TURN_ACCELERATION
-        )
+        body.speed, body.turn_rate = limit_command(body.speed, body.turn_rate, commands[row])
         _sweep(world, body)
+        rest_on_ground(world, body)
         body.steps += 1
         follow_route(world, body, False)
+
+
+class KinematicMotion(NamedTuple):
+    worlds: Worlds
+    bodies: Array
+
+    def reset(self, ids: IntArray) -> None:
+        """The bodies are all the state that there is."""
+
+    def drive(self, ids: IntArray, commands: FloatArray) -> None:
+        _drive(self.worlds, self.bodies, ids, commands)
+
+    def close(self) -> None:
+        """Nothing is held open."""

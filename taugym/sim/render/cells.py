@@ -9,7 +9,7 @@ from taugym.core.grid import COLUMNS, RANGE, ROWS
 from taugym.core.vectors import read
 from taugym.sim.render.hits import hit
 from taugym.sim.render.view import SIGHTING, View, may_see, sight, view_from
-from taugym.sim.worlds.model import World, Worlds, group_count, members, world_at
+from taugym.sim.worlds.model import Surface, World, Worlds, group_count, members, world_at
 
 RAYS = 8
 _ALL_RAYS = ROWS * COLUMNS * RAYS
@@ -48,7 +48,8 @@ def _cast(world: World, view: View, seen: Record, nearest: FloatArray) -> None:
         if may_see(view, read(world.groups[group].center), world.groups[group].reach + 0.0):
             first, stop = members(world, group)
             for index in range(first, stop):
-                if sight(seen, view, world.shapes[index]):
+                shape = world.shapes[index]
+                if shape.surface < Surface.SOIL and sight(seen, view, shape):
                     _draw(seen, world.materials[seen.surface], nearest)
 
 

@@ -4,7 +4,18 @@ import math
 
 from taugym.core.arrays import Array, Record
 from taugym.core.compiled import inline, subroutine
-from taugym.core.vectors import Axes, Vector, between, dot, moved, read, upright, write
+from taugym.core.vectors import (
+    Axes,
+    Vector,
+    between,
+    cross,
+    dot,
+    moved,
+    read,
+    scaled,
+    upright,
+    write,
+)
 from taugym.sim.worlds.model import Kind, World, group_count, members
 
 WALL_THICKNESS = 0.1
@@ -39,6 +50,26 @@ def add_shape(
     shape.shift = world.setting.shape_count % 64 * 1.37
     shape.solid = kind != Kind.PLANE and kind != Kind.QUAD
     return shape
+
+
+@subroutine
+def place_limb(shape: Record, start: Vector, end: Vector, radius: float, beside: Vector) -> None:
+    """Make a shape the capsule between two points. Its texture keeps facing level `beside`."""
+    span = between(start, end)
+    length = math.sqrt(dot(span, span))
+    axis = scaled(span, 1.0 / length) if length > 1e-6 else (0.0, 0.0, 1.0)
+    if abs(dot(axis, beside)) > 0.95:
+        beside = 0.0, 0.0, 1.0
+    first = cross(beside, axis)
+    first = scaled(first, 1.0 / math.sqrt(dot(first, first)))
+    axes = first, cross(axis, first), axis
+    place(shape, Kind.CAPSULE.value, moved(start, span, 0.5), axes, (radius, radius, length / 2))
+
+
+@subroutine
+def add_limb(world: World, start: Vector, end: Vector, radius: float, surface: int) -> None:
+    limb = add_shape(world, Kind.CAPSULE.value, start, upright(0.0), (0.0, 0.0, 0.0), surface)
+    place_limb(limb, start, end, radius, (0.0, 1.0, 0.0))
 
 
 @inline

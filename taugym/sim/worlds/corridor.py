@@ -7,11 +7,33 @@ from taugym.core.arrays import IntArray
 from taugym.core.compiled import inline, kernel, subroutine
 from taugym.core.dice import chance, either_sign, reseed, uniform
 from taugym.sim.worlds import course
-from taugym.sim.worlds.build import WALL_THICKNESS, add_plane, add_standing, add_wall, enclose_all
-from taugym.sim.worlds.looks import GEOMETRY_STREAM, any_obstacle_look, furnish_indoors
-from taugym.sim.worlds.model import Kind, Surface, World, Worlds, allocate, world_at
+from taugym.sim.worlds.build import (
+    WALL_THICKNESS,
+    add_limb,
+    add_plane,
+    add_standing,
+    add_wall,
+    enclose_all,
+)
+from taugym.sim.worlds.looks import (
+    GEOMETRY_STREAM,
+    any_obstacle_look,
+    dress_people,
+    furnish_indoors,
+)
+from taugym.sim.worlds.model import (
+    GROUP_SIZE,
+    Kind,
+    Surface,
+    World,
+    Worlds,
+    allocate,
+    group_count,
+    world_at,
+)
 
 NARROWEST_GAP = 0.9
+MAX_PEOPLE = 255  # a label image has no more values
 WALL_LEASH = 3.0  # on `single_wall`, going further than this from the wall fails
 
 
@@ -23,13 +45,26 @@ class Layout(IntEnum):
     ZIGZAG = 4
     CLUTTER = 5
     SINGLE_WALL = 6
+    CROWD = 7
 
 
 MIXED = Layout.STRAIGHT, Layout.CURVE, Layout.L, Layout.U, Layout.ZIGZAG, Layout.CLUTTER
 
 
 def allocate_corridors(count: int, layouts: IntArray, length: float) -> Worlds:
-    return allocate(count, shapes=80 + int(1.5 * length), waypoints=40)
+    people = min(int(0.5 * length), MAX_PEOPLE)
+    figures = GROUP_SIZE * (people + 1) if Layout.CROWD in layouts else 0
+    return allocate(count, shapes=80 + int(1.5 * length) + figures, waypoints=40)
+
+
+@subroutine
+def _keep_places_for_people(world: World, length: float) -> None:
+    """Whole groups of shapes, which `crowd.gather` makes into figures."""
+    dice, nowhere = world.setting, (0.0, 0.0, -100.0)
+    dice.people = min(int(uniform(dice, 0.3, 0.5) * length), MAX_PEOPLE)
+    dice.first_figure = group_count(world)
+    while dice.shape_count < (dice.first_figure + dice.people) * GROUP_SIZE:
+        add_limb(world, nowhere, nowhere, 0.0, Surface.HAIR.value)
 
 
 @subroutine
@@ -124,12 +159,17 @@ def generate_corridors(
         dice = world.setting
         reseed(dice, seeds[row], GEOMETRY_STREAM)
         layout = course.draw_layout(dice, layouts)
-        course.begin(world, uniform(dice, 2.0, 4.0 if layout == Layout.CLUTTER else 3.2))
+        width = uniform(dice, 2.0, 4.0 if layout == Layout.CLUTTER else 3.2)
+        course.begin(world, uniform(dice, 3.0, 5.0) if layout == Layout.CROWD else width)
         _lay_route(world, layout, length * uniform(dice, 1.0, 1.3))
         _add_walls(world, layout)
         if layout == Layout.ZIGZAG:
             _add_baffles(world)
         elif layout == Layout.CLUTTER:
             _add_clutter(world)
+        elif layout == Layout.CROWD:
+            _keep_places_for_people(world, length)
         enclose_all(world)
         furnish_indoors(world, seeds[row], texture)
+        if layout == Layout.CROWD:
+            dress_people(world, texture)

@@ -23,7 +23,7 @@ def draw_layout(setting: Record, layouts: IntArray) -> int:
 def begin(world: World, width: float) -> None:
     """Empty the world and start a course of that width along x."""
     setting = world.setting
-    setting.shape_count = setting.waypoint_count = 0
+    setting.shape_count = setting.waypoint_count = setting.people = 0
     setting.width, setting.goal_radius = width, ENDLESS
     setting.left_limit = setting.right_limit = ENDLESS
     heading = either_sign(setting) * uniform(setting, 0.1, 0.3)

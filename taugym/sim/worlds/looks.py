@@ -7,9 +7,10 @@ from taugym.core.arrays import Record
 from taugym.core.compiled import inline, subroutine
 from taugym.core.dice import chance, reseed, uniform
 from taugym.core.vectors import Vector, oriented, read, scaled, write
-from taugym.sim.worlds.model import OBSTACLE_LOOKS, Surface, World
+from taugym.sim.worlds.model import CLOTHES, OBSTACLE_LOOKS, Surface, World
 
-GEOMETRY_STREAM, LOOKS_STREAM, ROBOT_STREAM = range(3)
+GEOMETRY_STREAM, LOOKS_STREAM, ROBOT_STREAM, CROWD_STREAM = range(4)  # one for each person
+LEAF_SIZE = 0.14
 
 
 class Texture(IntEnum):
@@ -93,6 +94,55 @@ def furnish_indoors(world: World, seed: int, texture: int) -> None:
     materials[Surface.CEILING.value].contrast *= 0.3
     for look in range(Surface.OBSTACLE.value, Surface.OBSTACLE.value + OBSTACLE_LOOKS):
         _decorate(dice, materials[look], uniform(dice, 0.3, 0.65), 0.4, texture)
+
+
+@subroutine
+def dress_people(world: World, texture: int) -> None:
+    """Call it after `furnish_indoors`. The first half of the clothes are dark, for trousers."""
+    dice, materials = world.setting, world.materials
+    paint(dice, materials[Surface.HAIR.value], vary(dice, (0.14, 0.1, 0.08), 0.3), 0.0, 1.0)
+    for row in range(Surface.SKIN.value, Surface.CLOTHES.value):
+        paint(dice, materials[row], scaled((0.85, 0.63, 0.5), uniform(dice, 0.4, 1.0)), 0.0, 1.0)
+    for look in range(CLOTHES):
+        level = uniform(dice, 0.12, 0.3) if look < CLOTHES / 2 else uniform(dice, 0.35, 0.6)
+        color = vary(dice, (level, level, level), 0.35 if look < CLOTHES / 2 else 0.7)
+        grain = 0.0 if texture == Texture.PLAIN else 0.35
+        paint(dice, materials[Surface.CLOTHES.value + look], color, grain, 0.09)
+
+
+@subroutine
+def _grow_leaves(
+    dice: Record, material: Record, color: Vector, density: float, detail: float
+) -> None:
+    paint(dice, material, color, 0.0, 1.0)
+    write(material.accent, (color[0] * 1.45, color[1] * 1.15, color[2] * 0.8))
+    add_patches(material, LEAF_SIZE, LEAF_SIZE, -0.5, 0.0, density)
+    material.leafy, material.contrast = True, 0.4 * detail
+
+
+@subroutine
+def furnish_outdoors(world: World, seed: int, texture: int, winter: bool) -> None:
+    dice, materials, detail = world.setting, world.materials, 1.0 - texture / 2
+    reseed(dice, seed, LOOKS_STREAM)
+    shine(dice, 0.6)
+    soil = vary(dice, scaled((0.42, 0.32, 0.23), uniform(dice, 0.8, 1.25)), 0.06)
+    grass = vary(dice, (0.36, 0.37, 0.22) if winter else (0.31, 0.41, 0.17), 0.14)
+    ground = scaled(soil, 1.15) if chance(dice, 0.25) else grass
+    green = (0.42, 0.3, 0.14) if winter else (0.24, 0.43, 0.13)
+    if not winter and chance(dice, 0.15):  # autumn
+        green = 0.5, 0.45, 0.12
+    green, density = vary(dice, green, 0.15), uniform(dice, 0.8, 1.0) * (0.1 if winter else 1.0)
+    paint(dice, materials[Surface.FLOOR.value], ground, 0.55 * detail, uniform(dice, 0.1, 0.25))
+    paint(dice, materials[Surface.SOIL.value], soil, 0.5 * detail, 0.1)
+    paint(
+        dice, materials[Surface.BARK.value], vary(dice, (0.25, 0.19, 0.14), 0.1), 0.8 * detail, 0.06
+    )
+    post = (0.5, 0.41, 0.31) if chance(dice, 0.6) else (0.58, 0.59, 0.6)
+    paint(dice, materials[Surface.POST.value], post, 0.3 * detail, 0.1)
+    _grow_leaves(dice, materials[Surface.LEAVES.value], green, density, detail)
+    _grow_leaves(dice, materials[Surface.INNER_LEAVES.value], scaled(green, 0.62), density, detail)
+    _grow_leaves(dice, materials[Surface.SHADOW.value], scaled(ground, 0.58), 0.8 * density, 0.2)
+    write(materials[Surface.SHADOW.value].accent, scaled(ground, 0.58))
 
 
 @inline

@@ -32,10 +32,20 @@ class Surface(IntEnum):
     LEFT_WALL = 2
     RIGHT_WALL = 3
     OBSTACLE = 4  # and the rows after it, one for each look
+    LEAVES = 8
+    INNER_LEAVES = 9
+    BARK = 10
+    POST = 11
+    HAIR = 12
+    SKIN = 13  # and the next row
+    CLOTHES = 15  # and the rows after it
+    SOIL = 21  # from here on they lie flat on the floor, and so add nothing to the depth grid
+    SHADOW = 22
 
 
-OBSTACLE_LOOKS = 4
-SURFACES = Surface.OBSTACLE + OBSTACLE_LOOKS
+OBSTACLE_LOOKS = Surface.LEAVES - Surface.OBSTACLE
+CLOTHES = Surface.SOIL - Surface.CLOTHES
+SURFACES = max(Surface) + 1
 
 SHAPE = record_type(
     center=_VECTOR,
@@ -84,6 +94,10 @@ SETTING = record_type(
     right_limit=np.float64,
     width=np.float64,
     layout=np.int64,
+    people=np.int64,  # each is one group of shapes
+    first_figure=np.int64,  # the first of those groups
+    bumps=np.float64,  # metres that the ground rises and falls
+    bump_phase=np.float64,
     sun=_VECTOR,  # unit vector toward the light
     ambient=np.float32,
     sunlight=np.float32,

@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from taugym.core.arrays import IntArray
-from taugym.sim.worlds import corridor
+from taugym.sim.worlds import corridor, vineyard
 from taugym.sim.worlds.looks import Texture
 from taugym.sim.worlds.model import Worlds
 
@@ -54,4 +54,7 @@ class _Generated:
 
 CORRIDORS = Family(
     corridor.Layout, corridor.MIXED, corridor.allocate_corridors, corridor.generate_corridors
+)
+VINEYARDS = Family(
+    vineyard.Layout, vineyard.MIXED, vineyard.allocate_vineyards, vineyard.generate_vineyards
 )

@@ -1,0 +1,46 @@
+"""`TTTVineyard-v0`."""
+
+from typing import Literal
+
+from taugym.envs.adapters import NativeVectorEnv, SingleEnv
+from taugym.envs.navigation import Navigation
+from taugym.envs.options import LAYOUT, NavigationOptions
+from taugym.sim.worlds.scenery import VINEYARDS
+
+
+class VineyardOptions(NavigationOptions):
+    family = VINEYARDS
+    layout: tuple[Literal["mixed", "straight", "curved", "gaps", "sparse"], ...] = LAYOUT
+
+
+class Vineyard(Navigation):
+    options_type = VineyardOptions
+    shipped_agent = "ppo-vineyard.onnx"
+
+
+class VineyardEnv(SingleEnv):
+    """Drive a Jackal to the end of the lane between two rows of vines.
+
+    ## Spaces
+    As in `TTTCorridor-v0`. The sky has confidence 0, and the canopy is seen through.
+
+    ## Reward
+    As in `TTTCorridor-v0`. Trunks and posts count for clearance, and leaves do not.
+
+    ## Start
+    At cruise speed, up to 0.5 m off centre and 0.1 to 0.3 rad off heading, or at
+    `options={"pose": [x, y, heading]}`.
+
+    ## End
+    Terminated at the goal, on contact with a trunk or post, or when the robot's centre crosses
+    either row. Truncated after twice the time that the course needs, plus 10 s.
+
+    ## Arguments
+    The fields of `VineyardOptions`, which `taugym list` prints.
+    """
+
+    batch_type = Vineyard
+
+
+class VineyardVectorEnv(NativeVectorEnv):
+    batch_type = Vineyard

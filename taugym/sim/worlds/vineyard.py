@@ -1,0 +1,222 @@
+"""Seeded vineyards: the lane between two trellised rows, with one more row on each side."""
+
+import math
+from enum import IntEnum
+from typing import NamedTuple
+
+from taugym.core.arrays import IntArray
+from taugym.core.compiled import inline, kernel, subroutine
+from taugym.core.dice import chance, either_sign, reseed, uniform
+from taugym.core.vectors import Vector, moved, oriented, upright
+from taugym.sim.worlds import course
+from taugym.sim.worlds.build import add_limb, add_plane, add_shape, direction, enclose_all
+from taugym.sim.worlds.looks import GEOMETRY_STREAM, LEAF_SIZE, furnish_outdoors
+from taugym.sim.worlds.model import Kind, Surface, World, Worlds, allocate, world_at
+
+_PLANTS_A_POST = 5
+_SHAPES_A_METRE = 31  # with plants as close as they come
+
+
+class Layout(IntEnum):
+    STRAIGHT = 0
+    CURVED = 1
+    GAPS = 2  # runs of plants are missing
+    SPARSE = 3  # winter: bare canes and a few dry leaves
+
+
+MIXED = tuple(Layout)
+
+
+class _Trellis(NamedTuple):
+    spacing: float  # between plants
+    cordon: float  # height of the wire that the vines are trained along
+    top: float
+    wind: float  # metres that leaves sway
+    winter: bool
+
+
+class _Spot(NamedTuple):
+    """A plant's place, and the direction of its row."""
+
+    x: float
+    y: float
+    heading: float
+
+
+def allocate_vineyards(count: int, layouts: IntArray, length: float) -> Worlds:
+    planted = 1.3 * length + course.LEAD_IN + course.RUN_OUT + 5
+    return allocate(count, shapes=int(_SHAPES_A_METRE * planted), waypoints=48)
+
+
+@inline
+def _at(spot: _Spot, ahead: float, left: float, height: float) -> Vector:
+    along, across, _ = upright(spot.heading)
+    return moved(moved((spot.x, spot.y, height), along, ahead), across, left)
+
+
+@subroutine
+def _add_leaves(
+    world: World, center: Vector, angles: Vector, across: int, up: int, surface: int, sway: float
+) -> None:
+    """A card that reaches that many leaves from its middle, so that its edges cut none."""
+    half = across * LEAF_SIZE, up * LEAF_SIZE, 0.0
+    card = add_shape(world, Kind.QUAD.value, center, oriented(*angles), half, surface)
+    card.shift, card.sway = LEAF_SIZE * int(uniform(world.setting, 0.0, 500.0)), sway
+
+
+@subroutine
+def _add_canopy(world: World, spot: _Spot, trellis: _Trellis, lane_side: float) -> None:
+    """Leaves on both faces of a row. Cards are turned every way, which hides their lattices."""
+    dice = world.setting
+    for card in range(1 if trellis.winter else 3):
+        inner = card == 1
+        left = -0.1 * lane_side if inner else lane_side * uniform(dice, 0.05, 0.2)
+        height = (trellis.cordon + 0.35, (trellis.cordon + trellis.top) / 2, trellis.top - 0.45)[
+            card
+        ]
+        center = _at(spot, uniform(dice, -0.15, 0.15), left, height + uniform(dice, -0.08, 0.08))
+        lean, spin = uniform(dice, -0.2, 0.2), uniform(dice, -0.3, 0.3)
+        angles = math.pi / 2 + lean, spin, spot.heading + uniform(dice, -0.25, 0.25)
+        surface = Surface.INNER_LEAVES.value if inner else Surface.LEAVES.value
+        _add_leaves(world, center, angles, 5, 4 if inner else 3, surface, trellis.wind)
+    if not trellis.winter:  # a tuft across the row gives it body when it is seen end on
+        center = _at(spot, 0.5 * trellis.spacing, 0.0, (trellis.cordon + trellis.top) / 2)
+        angles = math.pi / 2, uniform(dice, -0.1, 0.1), spot.heading + uniform(dice, 1.2, 1.9)
+        _add_leaves(world, center, angles, 2, 4, Surface.LEAVES.value, trellis.wind)
+
+
+@subroutine
+def _add_shoot(world: World, spot: _Spot, trellis: _Trellis, lane_side: float) -> None:
+    """A leafy shoot that hangs out over the lane. It hides things, but the robot brushes past."""
+    dice = world.setting
+    center = _at(
+        spot, uniform(dice, -0.4, 0.4), lane_side * 0.38, uniform(dice, 0.7, trellis.top - 0.3)
+    )
+    angles = (
+        math.pi / 2,
+        uniform(dice, 0.4, 1.1),
+        spot.heading + lane_side * uniform(dice, 1.1, 2.0),
+    )
+    _add_leaves(world, center, angles, 3, 1, Surface.LEAVES.value, 2 * trellis.wind)
+
+
+@subroutine
+def _add_vine(world: World, spot: _Spot, trellis: _Trellis, lane_side: float, near: bool) -> None:
+    dice, bark, reach = world.setting, Surface.BARK.value, trellis.spacing / 2
+    head = _at(spot, uniform(dice, -0.1, 0.1), uniform(dice, -0.03, 0.03), trellis.cordon)
+    add_limb(world, _at(spot, 0.0, 0.0, 0.0), head, uniform(dice, 0.025, 0.045), bark)
+    ends = trellis.cordon + uniform(dice, -0.03, 0.03), trellis.cordon + uniform(dice, -0.03, 0.03)
+    add_limb(world, _at(spot, -reach, 0.0, ends[0]), _at(spot, reach, 0.0, ends[1]), 0.02, bark)
+    if not near:
+        if not trellis.winter:
+            middle = _at(spot, 0.0, 0.0, (trellis.cordon + trellis.top) / 2)
+            angles = math.pi / 2, uniform(dice, -0.2, 0.2), spot.heading + uniform(dice, -0.3, 0.3)
+            _add_leaves(world, middle, angles, 5, 5, Surface.INNER_LEAVES.value, trellis.wind)
+        return
+    _add_canopy(world, spot, trellis, lane_side)
+    if trellis.winter:
+        for cane in range(5):
+            ahead = reach * (cane - 2) / 2.5
+            tip = uniform(dice, -0.25, 0.25), uniform(dice, -0.2, 0.2), uniform(dice, -0.6, 0.0)
+            end = _at(spot, ahead + tip[0], tip[1], trellis.top + tip[2])
+            add_limb(world, _at(spot, ahead, 0.0, trellis.cordon), end, 0.008, bark)
+        return
+    if chance(dice, 0.35):
+        _add_shoot(world, spot, trellis, lane_side)
+    # The canopy's dappled shadow falls away from the sun.
+    fall = -(trellis.cordon + trellis.top) / 2 / dice.sun[2]
+    center = spot.x + fall * dice.sun[0], spot.y + fall * dice.sun[1], 0.006
+    across = abs(dice.sun[1] * math.cos(spot.heading) - dice.sun[0] * math.sin(spot.heading))
+    leaves = 2 + int(3.5 * across / dice.sun[2])
+    angles = 0.0, 0.0, spot.heading + uniform(dice, -0.5, 0.5)
+    _add_leaves(world, center, angles, 6, leaves, Surface.SHADOW.value, 0.0)
+
+
+@subroutine
+def _add_span(world: World, start: _Spot, end: _Spot, trellis: _Trellis, near: bool) -> None:
+    """A post, and the wires and bare soil that run back to the one before."""
+    post = end.x, end.y, trellis.top / 2
+    half = 0.04, 0.04, trellis.top / 2
+    add_shape(world, Kind.CYLINDER.value, post, upright(end.heading), half, Surface.POST.value)
+    dx, dy = end.x - start.x, end.y - start.y
+    if dx == 0.0 and dy == 0.0:
+        return
+    middle, half = (end.x - dx / 2, end.y - dy / 2, 0.003), (math.hypot(dx, dy) / 2, 0.3, 0.0)
+    add_shape(world, Kind.QUAD.value, middle, upright(math.atan2(dy, dx)), half, Surface.SOIL.value)
+    for wire in range(2 if near else 0):
+        height = trellis.top - 0.15 if wire else trellis.cordon
+        add_limb(
+            world, (start.x, start.y, height), (end.x, end.y, height), 0.003, Surface.POST.value
+        )
+
+
+@subroutine
+def _spot(world: World, along: float, left: float) -> _Spot:
+    route, segment = world.route, 0
+    while segment < world.setting.waypoint_count - 2 and route[segment + 1].along < along:
+        segment += 1
+    (dx, dy), ahead = direction(route, segment), along - route[segment].along
+    x, y = route[segment].x + dx * ahead - dy * left, route[segment].y + dy * ahead + dx * left
+    return _Spot(x, y, math.atan2(dy, dx))
+
+
+@subroutine
+def _plant_row(world: World, trellis: _Trellis, left: float, gap_chance: float) -> None:
+    dice, near = world.setting, abs(left) < world.setting.width
+    first, missing = uniform(dice, -0.5, 0.5) - course.LEAD_IN, 0
+    post = _spot(world, first - trellis.spacing / 2, left)
+    for plant in range(int((course.laid(world) - first) / trellis.spacing)):
+        along = first + plant * trellis.spacing
+        if plant % _PLANTS_A_POST == 0:
+            before, post = post, _spot(world, along - trellis.spacing / 2, left)
+            _add_span(world, before, post, trellis, near)
+        if missing < -1 and chance(dice, gap_chance):
+            missing = int(uniform(dice, 1.0, 2.0 + 20.0 * gap_chance))
+        if missing <= 0:
+            _add_vine(world, _spot(world, along, left), trellis, -math.copysign(1.0, left), near)
+        missing -= 1
+
+
+@subroutine
+def _lay_route(world: World, layout: int, length: float) -> None:
+    dice, heading = world.setting, 0.0
+    if layout == Layout.CURVED:
+        side = either_sign(dice)
+        course.go_straight(world, heading, course.LEAD_IN + uniform(dice, 1.0, 3.0))
+        for _ in range(2):
+            radius = uniform(dice, 10.0, 20.0)
+            heading = course.go_round(
+                world, heading, radius, side * uniform(dice, 6.0, 8.0) / radius
+            )
+            side *= either_sign(dice)
+    course.finish(world, heading, length)
+
+
+@kernel
+def generate_vineyards(
+    worlds: Worlds, ids: IntArray, seeds: IntArray, layouts: IntArray, texture: int, length: float
+) -> None:
+    """Rebuild the worlds `ids`. Each row is `length` metres long, or up to 30% more."""
+    for row in range(len(ids)):
+        world = world_at(worlds, ids[row])
+        dice = world.setting
+        reseed(dice, seeds[row], GEOMETRY_STREAM)
+        layout, stream = course.draw_layout(dice, layouts), dice.dice
+        winter = layout == Layout.SPARSE
+        furnish_outdoors(world, seeds[row], texture, winter)  # first, since shadows need the sun
+        dice.dice = stream
+        course.begin(world, uniform(dice, 1.8, 3.0))
+        dice.start[1] *= min(
+            dice.width / 2.4, 1.0
+        )  # a narrow lane leaves less room to be off centre
+        dice.left_limit = dice.right_limit = dice.width / 2
+        dice.bumps, dice.bump_phase = uniform(dice, 0.008, 0.02), uniform(dice, 0.0, 100.0)
+        _lay_route(world, layout, length * uniform(dice, 1.0, 1.3))
+        heights = uniform(dice, 0.55, 0.8), uniform(dice, 1.7, 2.1)
+        trellis = _Trellis(uniform(dice, 0.8, 1.2), *heights, uniform(dice, 0.0, 0.04), winter)
+        for lanes_out in (0.5, -0.5, 1.5, -1.5):
+            _plant_row(
+                world, trellis, lanes_out * dice.width, 0.14 if layout == Layout.GAPS else 0.02
+            )
+        add_plane(world, 0.0, Surface.FLOOR.value)
+        enclose_all(world)
