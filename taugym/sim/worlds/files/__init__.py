@@ -9,7 +9,27 @@ from taugym.sim.worlds.files.plan import Plan, PlannedScenery, Point
 __all__ = ["Plan", "PlannedScenery", "Point", "read_world"]
 
 MAX_FILE_BYTES = 64 * 2**20
-_READERS = {".json": read_json}
+
+
+def _read_sdf(path: Path) -> Plan:
+    from taugym.sim.worlds.files.sdf import read_sdf  # only now import the XML parser
+
+    return read_sdf(path)
+
+
+def _read_ros_map(path: Path) -> Plan:
+    from taugym.sim.worlds.files.ros_map import read_ros_map  # only now import YAML and Pillow
+
+    return read_ros_map(path)
+
+
+_READERS = {
+    ".json": read_json,
+    ".world": _read_sdf,
+    ".sdf": _read_sdf,
+    ".yaml": _read_ros_map,
+    ".yml": _read_ros_map,
+}
 
 
 def read_world(path: Path) -> Plan:
@@ -26,3 +46,5 @@ def read_world(path: Path) -> Plan:
         raise UsageError(f"Cannot read {error.filename or path}: {error.strerror}.") from error
     except UnicodeDecodeError as error:
         raise UsageError(f"{path} is not UTF-8 text; save it as UTF-8.") from error
+    except RecursionError:
+        raise UsageError(f"{path} is nested too deeply to read.") from None
