@@ -6,7 +6,12 @@ from benchmarks import simulator
 from taugym.core.errors import unknown
 from taugym.core.progress import progress_bar
 
-GROUPS = {"steps": simulator.steps, "frames": simulator.frames, "start-up": simulator.start_up}
+GROUPS = {
+    "steps": simulator.steps,
+    "frames": simulator.frames,
+    "vineyard": simulator.vineyard,
+    "start-up": simulator.start_up,
+}
 
 
 def main(names):

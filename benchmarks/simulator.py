@@ -10,7 +10,7 @@ import taugym
 from benchmarks.peers import BulletPeer, MujocoPeer
 from benchmarks.timing import SEEDS, at_most, in_new_process, one_core, rate, tour, versus
 
-CORRIDOR = "TTTCorridor-v0"
+CORRIDOR, VINEYARD = "TTTCorridor-v0", "TTTVineyard-v0"
 ATIS = (304, 240)
 FIRST_STEP = f"""
 import gymnasium as gym, taugym
@@ -94,6 +94,8 @@ def steps():
     yield versus("make_vec, 256 envs, one thread", vector_rate(CORRIDOR, threads=1), *peer)
     yield versus("make_vec, 4,096 envs", vector_rate(CORRIDOR, 4096), *peer)
     yield versus("SB3 VecEnv, 256 envs", sb3_rate(CORRIDOR), *peer)
+    yield versus("gym.make, crowd", single_rate(CORRIDOR, layout="crowd"), *peer)
+    yield versus("gym.make, bullet physics", single_rate(CORRIDOR, physics="bullet"), *peer)
     kilobytes = int(in_new_process("-c", PEAK_MEMORY, CORRIDOR)[1])
     yield at_most("make_vec, 256 envs, peak memory", kilobytes / 1000, "MB", 500)
 
@@ -105,6 +107,17 @@ def frames():
             work = "{}×{} grey and depth".format(*size)
             yield versus(work, ours, "PyBullet", bullet, 30 if size == ATIS else None)
             yield versus(work, ours, "MuJoCo", mujoco, 4 if size == ATIS else None)
+
+
+def vineyard():
+    peer = "PyBullet, 200 rays", bullet_ray_rate(VINEYARD)
+    yield versus("Vineyard gym.make", single_rate(VINEYARD), *peer)
+    yield versus("Vineyard make_vec, 256 envs", usual := vector_rate(VINEYARD), *peer, 20)
+    cost = usual / vector_rate(VINEYARD, length=200)
+    yield at_most("Vineyard step, 200 m row over 20 m row", cost, "times", 1.5)
+    with one_core():
+        ours, bullet = frame_rates(VINEYARD, ATIS, with_mujoco=False)
+    yield versus("Vineyard 304×240 grey and depth", ours, "PyBullet", bullet, 20)
 
 
 def start_up():

@@ -4,10 +4,9 @@ import copy
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
-from pydantic import BaseModel, Field, ValidationError
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import configure
@@ -16,25 +15,21 @@ from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from taugym.agents.export import export_agent
 from taugym.agents.recipes import RECIPES
 from taugym.agents.vec_env import BatchVecEnv, make_vec_env
-from taugym.core.errors import UsageError, invalid_fields, unknown
-from taugym.core.files import fresh_name, new_folder, replacing, write_text
+from taugym.core.errors import unknown
+from taugym.core.files import fresh_name, new_folder, replacing
 from taugym.core.progress import progress_bar
-from taugym.core.seeds import MAX_RUN_SEED, training_seed
+from taugym.core.seeds import training_seed
 from taugym.learning.curves import Curve
+from taugym.learning.runs import CHECKPOINT_SECONDS, RunPlan, resumable
 
-CHECKPOINT_SECONDS = 30
-_PLAN, _CHECKPOINT, _REPLAY, _EXPORT = "run.json", "checkpoint.zip", "replay.pkl", "policy.onnx"
+_CHECKPOINT, _REPLAY, _EXPORT = "checkpoint.zip", "replay.pkl", "policy.onnx"
 _CURVE_POINTS = 200
 
 
-class _Plan(BaseModel):
-    format: Literal[1] = 1
+class _Plan(RunPlan):
     env_id: str
     options: dict[str, Any]
-    algorithm: str
-    steps: int = Field(ge=1)
     n_envs: int
-    seed: int = Field(ge=0, le=MAX_RUN_SEED)
 
     def make_env(self) -> BatchVecEnv:
         return make_vec_env(self.env_id, self.n_envs, **self.options)
@@ -86,19 +81,14 @@ def _learn(model: BaseAlgorithm, plan: _Plan, folder: Path) -> Path:
     # Stable-Baselines3 has seeded the environments with the run's seed, an evaluation seed.
     model.env.seed(training_seed(plan.seed, done))
     model.set_logger(configure(str(folder / "tensorboard"), ["tensorboard"]))
-    write_text(folder / _PLAN, plan.model_dump_json(indent=2))
+    plan.write(folder)
     with progress_bar(f"Training {plan.algorithm}", plan.steps, done) as advance:
         recorder = _Recorder(folder, done, plan.steps, advance)
         recorder.init_callback(model)
-        recorder.save()
         try:
-            if done < plan.steps:
-                model.learn(plan.steps - done, recorder, reset_num_timesteps=done == 0)
-            recorder.save()
-        except KeyboardInterrupt as interrupt:
-            recorder.save()
-            interrupt.add_note(f"Go on with: taugym train resume {folder}")
-            raise
+            with resumable(folder, recorder.save):
+                if done < plan.steps:
+                    model.learn(plan.steps - done, recorder, reset_num_timesteps=done == 0)
         finally:
             if isinstance(model, OffPolicyAlgorithm):
                 with replacing(folder / _REPLAY) as scratch:
@@ -124,17 +114,14 @@ def train(
     if algorithm not in RECIPES:
         raise unknown("algorithm", algorithm, RECIPES)
     recipe = RECIPES[algorithm]
-    try:
-        plan = _Plan(
-            env_id=env_id,
-            options=options,
-            algorithm=algorithm,
-            steps=recipe.steps if steps is None else steps,
-            n_envs=recipe.n_envs if n_envs is None else n_envs,
-            seed=seed,
-        )
-    except ValidationError as error:
-        raise invalid_fields("Bad training setting", error) from None
+    plan = _Plan.checked(
+        env_id=env_id,
+        options=options,
+        algorithm=algorithm,
+        steps=recipe.steps if steps is None else steps,
+        n_envs=recipe.n_envs if n_envs is None else n_envs,
+        seed=seed,
+    )
     venv = plan.make_env()
     plan.options = venv.batch.options.given()
     folder = new_folder(out or fresh_name(algorithm), overwrite)
@@ -146,12 +133,7 @@ def train(
 def resume(folder: Path | str, steps: int | None = None) -> Path:
     """Go on from a run's last checkpoint, to its planned total or to a new one of `steps`."""
     folder = Path(folder)
-    if not (folder / _PLAN).is_file() or not (folder / _CHECKPOINT).is_file():
-        raise UsageError(f"{folder} is not a training run: it needs {_PLAN} and {_CHECKPOINT}.")
-    try:
-        plan = _Plan.model_validate_json((folder / _PLAN).read_bytes())
-    except ValidationError as error:
-        raise invalid_fields(str(folder / _PLAN), error) from None
+    plan = _Plan.read(folder)
     plan.steps = steps or plan.steps
     model = RECIPES[plan.algorithm].algorithm.load(folder / _CHECKPOINT, plan.make_env())
     if isinstance(model, OffPolicyAlgorithm) and (folder / _REPLAY).exists():

@@ -50,7 +50,7 @@ def watch(env_id: str, policy: Any, seed: int, video: Path | None, options: dict
             yield batch.draw(0)
 
     with contextlib.closing(batch_type(env_id)(1, True, **options)) as batch:
-        fitted = load_policy(policy, batch)
+        fitted = load_policy(policy or batch.usual_policies[0], batch)
         with progress_bar("Driving", 1.0) as advance:
             if video:
                 write_video(video, pictures(), FPS)

@@ -1,6 +1,7 @@
 <?xml version="1.0"?>
 <!-- A Clearpath Jackal from its published size and mass, with a camera mast. The origin is on the
-     ground under the robot's centre. -->
+     ground under the robot's centre. A wheel's inertia stands for its motor and gearbox too; PyBullet's motors
+     cannot hold the speed of a bare wheel against skidding. -->
 <robot name="jackal">
   <link name="chassis">
     <inertial>
@@ -25,7 +26,7 @@
   <link name="front_left_wheel">
     <inertial>
       <mass value="0.477"/>
-      <inertia ixx="0.0013" ixy="0" ixz="0" iyy="0.0023" iyz="0" izz="0.0013"/>
+      <inertia ixx="0.1" ixy="0" ixz="0" iyy="0.2" iyz="0" izz="0.1"/>
     </inertial>
     <collision>
       <origin rpy="1.5707963 0 0"/>
@@ -42,7 +43,7 @@
   <link name="front_right_wheel">
     <inertial>
       <mass value="0.477"/>
-      <inertia ixx="0.0013" ixy="0" ixz="0" iyy="0.0023" iyz="0" izz="0.0013"/>
+      <inertia ixx="0.1" ixy="0" ixz="0" iyy="0.2" iyz="0" izz="0.1"/>
     </inertial>
     <collision>
       <origin rpy="1.5707963 0 0"/>
@@ -59,7 +60,7 @@
   <link name="rear_left_wheel">
     <inertial>
       <mass value="0.477"/>
-      <inertia ixx="0.0013" ixy="0" ixz="0" iyy="0.0023" iyz="0" izz="0.0013"/>
+      <inertia ixx="0.1" ixy="0" ixz="0" iyy="0.2" iyz="0" izz="0.1"/>
     </inertial>
     <collision>
       <origin rpy="1.5707963 0 0"/>
@@ -76,7 +77,7 @@
   <link name="rear_right_wheel">
     <inertial>
       <mass value="0.477"/>
-      <inertia ixx="0.0013" ixy="0" ixz="0" iyy="0.0023" iyz="0" izz="0.0013"/>
+      <inertia ixx="0.1" ixy="0" ixz="0" iyy="0.2" iyz="0" izz="0.1"/>
     </inertial>
     <collision>
       <origin rpy="1.5707963 0 0"/>

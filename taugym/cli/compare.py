@@ -17,8 +17,6 @@ from taugym.cli.arguments import (
 )
 from taugym.core.files import fresh_name
 
-DEFAULT_POLICIES = ["tau-balancing", "tau-balancing-fixed", "tau-switching", "ppo", "straight"]
-
 
 def compare(
     env_id: EnvId = DEFAULT_ENV,
@@ -52,7 +50,7 @@ def compare(
         swept = {"layout": [layout for layout in layouts if layout != "mixed"]}
     policies = [
         name.strip()
-        for given in policy or DEFAULT_POLICIES
+        for given in policy or batch_type(env_id).usual_policies
         for name in ([given] if Path(given).exists() else given.split(","))
     ]
     out = out or fresh_name("compare")

@@ -11,9 +11,7 @@ from taugym.core.files import check_unused, fresh_name
 
 def run(
     env_id: EnvId = DEFAULT_ENV,
-    policy: Annotated[
-        str, typer.Option("--policy", "-p", help="As for compare.")
-    ] = "tau-balancing",
+    policy: Annotated[str | None, typer.Option("--policy", "-p", help="As for compare.")] = None,
     seed: Annotated[int, typer.Option(min=0)] = 0,
     settings: Settings = None,
     out: Annotated[

@@ -11,6 +11,7 @@ from taugym.controllers.laws import (
     TauSwitching,
 )
 from taugym.controllers.regions import Profile
+from taugym.controllers.rows import TauRows
 from taugym.core.policy import Policy
 
 __all__ = [
@@ -22,6 +23,7 @@ __all__ = [
     "Straight",
     "TauBalancing",
     "TauBalancingFixed",
+    "TauRows",
     "TauSwitching",
 ]
 
@@ -30,6 +32,7 @@ CONTROLLERS: dict[str, Callable[..., Policy]] = {
     "tau-balancing-fixed": TauBalancingFixed,
     "single-wall": SingleWall,
     "tau-switching": TauSwitching,
+    "tau-rows": TauRows,
     "straight": Straight,
     "random": Random,
 }

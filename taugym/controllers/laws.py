@@ -1,15 +1,23 @@
 """Steering laws on time-to-transit, after Boretti, Bich, Zhang and Baillieul."""
 
-import math
 from abc import abstractmethod
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
-from taugym.controllers.regions import FAR_LEFT, FAR_RIGHT, LEFT, RIGHT, Profile
+from taugym.controllers.regions import (
+    FAR_LEFT,
+    FAR_RIGHT,
+    HORIZON,
+    LEFT,
+    RIGHT,
+    UPPER,
+    Profile,
+    column_tangents,
+)
 from taugym.core.arrays import FloatArray, Observation
 from taugym.core.camera import FIELD_OF_VIEW
-from taugym.core.grid import COLUMNS
 from taugym.core.policy import BatchPolicy
 from taugym.core.robot import FULL_TURN_RATE
 
@@ -17,12 +25,14 @@ from taugym.core.robot import FULL_TURN_RATE
 class SteeringLaw(BatchPolicy):
     """A policy that needs only `turn_rate`."""
 
+    rows: ClassVar[slice] = UPPER  # of the grid, which are averaged into its profile
+
     @abstractmethod
     def turn_rate(self, profile: Profile) -> FloatArray:
         """rad/s for each robot, positive to the left. NaN, for no cues, holds the course."""
 
     def act(self, observation: Observation, memory: FloatArray) -> FloatArray:
-        turn_rate = self.turn_rate(Profile.of(observation))
+        turn_rate = self.turn_rate(Profile.of(observation, self.rows))
         return np.where(np.isnan(turn_rate), 0.0, turn_rate)[:, None] / FULL_TURN_RATE
 
 
@@ -54,13 +64,14 @@ class TauBalancingFixed(SteeringLaw):
 class SingleWall(SteeringLaw):
     """Keep a distance from the nearer wall: u = ± k (τ_x - c)."""
 
+    rows = HORIZON
     distance: float = 1.0  # metres from the camera to the wall
     gain: float = 1.0
     fov: float = FIELD_OF_VIEW
 
     def turn_rate(self, profile: Profile) -> FloatArray:
         # A parallel wall appears in each column at its distance over that column's tangent.
-        tangents = math.tan(self.fov / 2) * np.abs(1 - (2 * np.arange(COLUMNS) + 1) / COLUMNS)
+        tangents = np.abs(column_tangents(self.fov))
         excess = profile.tau - self.distance / tangents / profile.speed[:, None]
         left, right = (
             np.where(profile.has_cues(side), profile.mean_of(excess, side), np.nan)
@@ -70,7 +81,7 @@ class SingleWall(SteeringLaw):
 
 
 @dataclass(frozen=True)
-class TauSwitching(SteeringLaw):
+class TauSwitching(BatchPolicy):
     """Tau Balancing while both sides give cues, and Single Wall while only one does."""
 
     distance: float = SingleWall.distance
@@ -78,10 +89,11 @@ class TauSwitching(SteeringLaw):
     wall_gain: float = SingleWall.gain
     fov: float = FIELD_OF_VIEW
 
-    def turn_rate(self, profile: Profile) -> FloatArray:
+    def act(self, observation: Observation, memory: FloatArray) -> FloatArray:
+        profile = Profile.of(observation, HORIZON)
         one_sided = profile.has_cues(FAR_LEFT) != profile.has_cues(FAR_RIGHT)
         return np.where(
-            one_sided,
-            SingleWall(self.distance, self.wall_gain, self.fov).turn_rate(profile),
-            TauBalancing(self.balancing_gain).turn_rate(profile),
+            one_sided[:, None],
+            SingleWall(self.distance, self.wall_gain, self.fov).act(observation, memory),
+            TauBalancing(self.balancing_gain).act(observation, memory),
         )

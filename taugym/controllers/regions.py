@@ -1,5 +1,6 @@
 """Reduces a τ grid to one value a column, and divides the columns into regions."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -7,28 +8,33 @@ import numpy as np
 from taugym.core.arrays import BoolArray, FloatArray, Observation
 from taugym.core.grid import COLUMNS, MIN_SPEED
 
-# The rows just above the horizon. Lower ones show the floor, and higher ones pass over obstacles.
-BAND = slice(3, 5)
+UPPER = slice(1, 5)  # lower rows mostly show the floor, and the top one a ceiling
+HORIZON = slice(3, 5)  # those of them that are too low to show a ceiling or pass over a wall
 PEAK_DROP = 0.1
 
 _COLUMN = np.arange(COLUMNS)
 FAR_LEFT, LEFT, CENTER, RIGHT, FAR_RIGHT = (_COLUMN // 4 == region for region in range(5))
 
 
+def column_tangents(fov: float) -> FloatArray:
+    """How far left the middle of each column looks, for each metre of depth."""
+    return (math.tan(fov / 2) * (1 - (2 * _COLUMN + 1) / COLUMNS)).astype(np.float32)
+
+
 class Profile(NamedTuple):
-    """What a batch of robots see toward the horizon, column by column."""
+    """What a batch of robots see in some rows of the grid, column by column."""
 
     tau: FloatArray  # (n, COLUMNS) seconds; 0 where unknown
     confidence: FloatArray  # (n, COLUMNS)
     speed: FloatArray  # (n,) the speed that τ was measured at
 
     @classmethod
-    def of(cls, observation: Observation) -> "Profile":
-        tau = observation["ttt"][:, BAND]
+    def of(cls, observation: Observation, rows: slice = UPPER) -> "Profile":
+        tau = observation["ttt"][:, rows]
         known = np.maximum((tau > 0).sum(axis=1, dtype=np.float32), 1)
         return cls(
             tau.sum(axis=1) / known,
-            observation["confidence"][:, BAND].max(axis=1),
+            observation["confidence"][:, rows].max(axis=1),
             np.maximum(observation["velocity"][:, 0], MIN_SPEED),
         )
 

@@ -27,15 +27,10 @@ def reseed(owner: Record, seed: int, stream: int) -> None:
     owner.dice = scramble(scramble(np.uint64(seed) + _STEP) + np.uint64(stream))
 
 
-@inline
-def random_bits(owner: Record) -> np.uint64:
-    owner.dice += _STEP
-    return scramble(owner.dice)
-
-
 @subroutine
 def _unit(owner: Record) -> float:
-    return float(random_bits(owner) >> np.uint64(11)) * 2.0**-53
+    owner.dice += _STEP
+    return float(scramble(owner.dice) >> np.uint64(11)) * 2.0**-53
 
 
 @inline

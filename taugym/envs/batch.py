@@ -33,6 +33,7 @@ class Batch(ABC):
 
     options_type: ClassVar[type[Options]]
     shipped_agent: ClassVar[str]  # the model file that the name `ppo` means here
+    usual_policies: ClassVar[tuple[str, ...]]  # what `taugym compare` runs when none is named
     options: Options
     observation_space: gym.spaces.Dict
     action_space: gym.spaces.Box

@@ -21,6 +21,7 @@ class CorridorOptions(NavigationOptions):
 class Corridor(Navigation):
     options_type = CorridorOptions
     shipped_agent = "ppo-corridor.onnx"
+    usual_policies = "tau-balancing", "tau-balancing-fixed", "tau-switching", "ppo", "straight"
 
 
 class CorridorEnv(SingleEnv):

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from taugym.controllers.regions import BAND, Profile
+from taugym.controllers.regions import UPPER, Profile
 from taugym.core import robot
 from taugym.core.arrays import Array, ByteArray, FloatArray, Observation
 from taugym.core.grid import COLUMNS, RANGE, ROWS
@@ -40,16 +40,16 @@ def tau_colors(tau: FloatArray, speed: float, size: tuple[int, int]) -> Array:
 def _grid_panel(observation: Observation) -> Array:
     profile = Profile.of(observation)
     panel = tau_colors(observation["ttt"][0], profile.speed[0], (_SIDE_WIDTH, _GRID_HEIGHT))
-    top, bottom = (row * _GRID_HEIGHT // ROWS for row in (BAND.start, BAND.stop))
+    top, bottom = (row * _GRID_HEIGHT // ROWS for row in (UPPER.start, UPPER.stop))
     for region, color in zip(profile.dynamic_regions(), (_LEFT, _RIGHT), strict=True):
         columns = np.flatnonzero(region[0])
         left, right = (int(c) * _SIDE_WIDTH // COLUMNS for c in (columns[0], columns[-1] + 1))
-        cv2.rectangle(panel, (left + 1, top), (right - 2, bottom), color, 2)
+        cv2.rectangle(panel, (left + 1, top + 1), (right - 2, bottom), color, 2)
         if np.isfinite(tau := profile.mean_tau(region)[0]):
             label(
                 panel, f"{tau:.1f} s", 8 if color == _LEFT else _SIDE_WIDTH - 52, _GRID_HEIGHT - 9
             )
-    label(panel, "time to transit")
+    label(panel, "time to transit", 108, _GRID_HEIGHT - 9)
     return panel
 
 

@@ -87,6 +87,9 @@ class NavigationOptions(Options):
     layout: tuple[str, ...] = LAYOUT
     world: Path | None = Field(None, description="a world file, in place of a layout")
     route: tuple[Point, ...] | None = Field(None, description="[[x, y], ...] through `world`")
+    goal_radius: float | None = Field(
+        None, gt=0, description="metres beside `route`'s end that count"
+    )
     length: float = Field(20.0, ge=20, le=2000, description="least length of a layout, in metres")
     texture: Literal["rich", "sparse", "plain"] = Field("rich", description="detail on surfaces")
     perception: Literal["geometric"] = Field("geometric", description="what fills the τ grid")
@@ -133,8 +136,9 @@ class NavigationOptions(Options):
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        if self.route is not None and self.world is None:
-            raise ValueError("route needs world=, since a layout brings its own route")
+        if self.world is None and (self.route is not None or self.goal_radius):
+            name = "goal_radius" if self.route is None else "route"
+            raise ValueError(f"{name} needs world=, since a layout brings its own route")
         if self.world is not None and (clash := {"layout", "length"} & self.model_fields_set):
             raise ValueError(f"give world or {min(clash)}, not both")
         return self
@@ -163,4 +167,6 @@ class NavigationOptions(Options):
         texture = Texture[self.texture.upper()]
         if self.world is None:
             return self.family.scenery(self.layout, texture, self.length)
-        return PlannedScenery(read_world(self.world), self.route, texture)
+        plan = read_world(self.world)
+        plan.goal_radius = self.goal_radius or plan.goal_radius
+        return PlannedScenery(plan, self.route, texture)

@@ -16,6 +16,7 @@ class VineyardOptions(NavigationOptions):
 class Vineyard(Navigation):
     options_type = VineyardOptions
     shipped_agent = "ppo-vineyard.onnx"
+    usual_policies = "tau-rows", "tau-balancing", "ppo", "straight"
 
 
 class VineyardEnv(SingleEnv):

@@ -1,6 +1,6 @@
 """The ways in which a real robot differs from the ideal one, drawn anew for each episode."""
 
-import math
+import functools
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from taugym.core import robot
 from taugym.core.arrays import Array, ByteArray, FloatArray, IntArray, record_type
 from taugym.core.camera import FIELD_OF_VIEW, MOUNT_HEIGHT
 from taugym.core.compiled import kernel
-from taugym.core.dice import normal, random_bits, reseed, uniform
+from taugym.core.dice import normal, reseed, uniform
 from taugym.sim.worlds.looks import ROBOT_STREAM
 
 Range = tuple[float, float]
@@ -33,7 +33,7 @@ QUIRKS = {
     "delay": Quirk(0.0, (0.0, 0.1), (0.0, 1.0), "seconds before a command takes effect"),
     "odometry_noise": Quirk(0.0, (0.0, 0.05), (0.0, 1.0), "deviation, in m/s and rad/s"),
 }
-_COUNT = len(QUIRKS)
+_COUNT, _NOISE_RUN = len(QUIRKS), 500
 _HISTORY = round(QUIRKS["delay"].allowed[1] / robot.CONTROL_PERIOD) + 2
 
 DRAWN = record_type(
@@ -95,16 +95,22 @@ def _disturb_odometry(drawn: Array, ids: IntArray, velocity: FloatArray) -> None
 
 
 @kernel
-def _add_noise(pixels: ByteArray, deviation: float, seed: int, step: int, dice: Array) -> None:
-    """The sum of two random bytes is close enough to normal, and one draw serves four pixels."""
+def _add_noise(
+    pixels: ByteArray, deviation: float, normals: FloatArray, seed: int, step: int, dice: Array
+) -> None:
+    """Runs from random places in a table are ten times quicker than a draw for each pixel."""
     reseed(dice[0], seed, step)
-    scale = np.float32(deviation * math.sqrt(6) / 256)
-    for start in range(0, len(pixels), 4):
-        bits = np.int64(random_bits(dice[0]))
-        for at in range(start, min(start + 4, len(pixels))):
-            noise = np.float32((bits & 255) + (bits >> 8 & 255) - 255) * scale
-            pixels[at] = min(max(np.int32(pixels[at] + noise + np.float32(0.5)), 0), 255)
-            bits >>= 16
+    for start in range(0, len(pixels), _NOISE_RUN):
+        run = pixels[start : start + _NOISE_RUN]
+        noise = normals[int(uniform(dice[0], 0.0, float(len(normals) - _NOISE_RUN))) :]
+        for at in range(len(run)):
+            level = np.float32(run[at]) + np.float32(deviation) * noise[at] + np.float32(0.5)
+            run[at] = np.int32(min(max(level, np.float32(0)), np.float32(255)))
+
+
+@functools.cache
+def _normals() -> FloatArray:
+    return np.random.default_rng(0).standard_normal(2**16, np.float32)
 
 
 class Quirks:
@@ -146,4 +152,6 @@ class Quirks:
             if own["blur"] > 0.2:
                 cv2.GaussianBlur(frame, (0, 0), own["blur"], frame)
             step = -1 - steps[index]  # streams from 0 up have other uses
-            _add_noise(frame.reshape(-1), own["image_noise"], self._seeds[index], step, dice)
+            _add_noise(
+                frame.reshape(-1), own["image_noise"], _normals(), self._seeds[index], step, dice
+            )

@@ -21,7 +21,7 @@ from taugym.sim.footprints import clearance
 from taugym.sim.quirks import Quirks, Range
 from taugym.sim.render.cells import render_cells
 from taugym.sim.render.frames import CHANNELS, render_frames
-from taugym.sim.render.view import VIEWPOINT
+from taugym.sim.render.view import LEVEL_LABEL, VIEWPOINT
 from taugym.sim.unicycle import KinematicMotion, rest_on_ground
 from taugym.sim.worlds.model import Worlds, world_at
 from taugym.sim.worlds.scenery import Scenery
@@ -119,9 +119,7 @@ class SimulatedRig:
         elapsed, velocity = np.empty((count, 1), np.float32), np.empty((count, 2), np.float32)
         _sense(self.bodies, self.viewpoints, self.quirks.drawn, ids, elapsed, velocity)
         self.quirks.disturb_odometry(ids, velocity)
-        channels = self.photograph(ids, self._size, self._frames) if self._frames else {}
-        for name in channels.keys() & ("image", "grey"):
-            self.quirks.degrade(ids, self.bodies["steps"], channels[name])
+        channels = self.frames(ids, self._frames) if self._frames else {}
         if self._wants_cells:
             depth = channels["cell_depth"] = np.empty((count, ROWS, COLUMNS), np.float32)
             fill = channels["cell_fill"] = np.empty((count, ROWS, COLUMNS), np.float32)
@@ -132,10 +130,17 @@ class SimulatedRig:
             spread(render_cells, count, parts, *scene, self._size[0] / self._size[1], depth, fill)
         return Reading(elapsed, velocity, channels)
 
+    def frames(self, ids: IntArray, channels: Collection[str]) -> dict[str, Array]:
+        """What the cameras gave at the last reading, with their blur and noise."""
+        frames = self.photograph(ids, self._size, channels)
+        for name in frames.keys() & ("image", "grey"):
+            self.quirks.degrade(ids, self.bodies["steps"], frames[name])
+        return frames
+
     def photograph(
         self, ids: IntArray, size: tuple[int, int], channels: Collection[str]
     ) -> dict[str, Array]:
-        """Frames of any size, from where the cameras were at the last reading."""
+        """Flawless frames of any size, from where the cameras were at the last reading."""
         return render_frames(
             self.worlds, self.viewpoints, ids, size, channels, RANGE, self._threads
         )
@@ -143,7 +148,10 @@ class SimulatedRig:
     def person_boxes(self, index: int) -> IntArray:
         """(left, top, right, bottom) round the visible pixels of each person in one camera."""
         labels = self.photograph(np.array([index]), self._size, ["labels"])["labels"][0]
-        found = (np.nonzero(labels == label) for label in np.unique(labels[labels > 0]))
+        found = (
+            np.nonzero(labels == label)
+            for label in np.unique(labels[(labels > 0) & (labels != LEVEL_LABEL)])
+        )
         boxes = [(x.min(), y.min(), x.max() + 1, y.max() + 1) for y, x in found]
         return np.array(boxes, np.int64).reshape(-1, 4)
 

@@ -33,6 +33,8 @@ class Client:
         self.close = weakref.finalize(self, self._module.disconnect, self._id)
 
     def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
         found = getattr(self._module, name)
         if callable(found):
             found = functools.partial(found, physicsClientId=self._id)

@@ -21,8 +21,12 @@ _WHEELS, _SIDES = (0, 1, 2, 3), (-1, 1, -1, 1)  # a left turn slows the left whe
 _CENTER_OF_MASS = 0.13  # its height in the URDF; PyBullet reports poses about it
 _TORQUES, _TYRE_FRICTION = [12.0] * 4, 0.9
 _SUBSTEPS, _MOTOR_UPDATES = 10, 2
-# Skidding wheels turn the robot as a wider track would. The gyro then trims what error is left.
-_SKID, _TRIM_RATE, _MAX_TRIM = 1.45, 4.0, 1.0
+# Skidding wheels turn the robot as a wider track would. Two integrators trim what error is left.
+_SKID, _TRIM_RATE, _SPEED_TRIM, _TURN_TRIM = 1.45, 4.0, 0.8, 2.5
+
+
+def _within(value: float, limit: float) -> float:
+    return min(max(value, -limit), limit)
 
 
 class _Jackal:
@@ -55,35 +59,37 @@ class _Jackal:
         for wheel in _WHEELS:
             client.changeDynamics(self._id, wheel, lateralFriction=_TYRE_FRICTION)
             client.resetJointState(self._id, wheel, 0.0, speed / robot.WHEEL_RADIUS)
-        self._trim = 0.0
+        self._speed_trim = self._turn_trim = 0.0
 
     def drive(self, body: Record, speed: float, turn_rate: float) -> None:
+        self._surroundings.follow(body["x"], body["y"])
+        moves = [self._turn_wheels(body, speed, turn_rate) for _ in range(_MOTOR_UPDATES)]
+        ahead, turned = map(sum, zip(*moves, strict=True))
+        body["speed"] = _within(ahead / robot.CONTROL_PERIOD, robot.MAX_SPEED)
+        body["turn_rate"] = _within(turned / robot.CONTROL_PERIOD, robot.MAX_TURN_RATE)
+
+    def _turn_wheels(self, body: Record, speed: float, turn_rate: float) -> tuple[float, float]:
+        """One period of the motor controller. Returns how far the robot went and turned."""
         client, period = self.client, robot.CONTROL_PERIOD / _MOTOR_UPDATES
-        x, y, heading, turned = body["x"], body["y"], body["heading"], 0.0
-        self._surroundings.follow(x, y)
-        for _ in range(_MOTOR_UPDATES):
-            difference = (turn_rate + self._trim) * _SKID * robot.TRACK / 2
-            rates = [(speed + side * difference) / robot.WHEEL_RADIUS for side in _SIDES]
-            client.setJointMotorControlArray(
-                self._id, _WHEELS, client.VELOCITY_CONTROL, targetVelocities=rates, forces=_TORQUES
-            )
-            client.stepSimulation()
-            center, turn = client.getBasePositionAndOrientation(self._id)
-            roll, pitch, yaw = client.getEulerFromQuaternion(turn)
-            change = math.remainder(yaw - heading - turned, math.tau)
-            trim = self._trim + _TRIM_RATE * (turn_rate * period - change)
-            self._trim, turned = min(max(trim, -_MAX_TRIM), _MAX_TRIM), turned + change
-            body["collided"] |= self._touches()
-        (body["x"], body["y"], body["z"]), _ = client.multiplyTransforms(
-            center, turn, (0, 0, -_CENTER_OF_MASS), (0, 0, 0, 1)
+        mean = speed + self._speed_trim
+        difference = (turn_rate + self._turn_trim) * _SKID * robot.TRACK / 2
+        rates = [(mean + side * difference) / robot.WHEEL_RADIUS for side in _SIDES]
+        client.setJointMotorControlArray(
+            self._id, _WHEELS, client.VELOCITY_CONTROL, targetVelocities=rates, forces=_TORQUES
         )
-        body["roll"], body["pitch"], body["heading"] = roll, pitch, yaw
-        course = heading + turned / 2
-        ahead = (body["x"] - x) * math.cos(course) + (body["y"] - y) * math.sin(course)
-        body["speed"] = min(max(ahead / robot.CONTROL_PERIOD, -robot.MAX_SPEED), robot.MAX_SPEED)
-        body["turn_rate"] = min(
-            max(turned / robot.CONTROL_PERIOD, -robot.MAX_TURN_RATE), robot.MAX_TURN_RATE
-        )
+        client.stepSimulation()
+        center, turn = client.getBasePositionAndOrientation(self._id)
+        (x, y, z), _ = client.multiplyTransforms(center, turn, (0, 0, -_CENTER_OF_MASS), turn)
+        roll, pitch, heading = client.getEulerFromQuaternion(turn)
+        ahead = (x - body["x"]) * math.cos(heading) + (y - body["y"]) * math.sin(heading)
+        turned = math.remainder(heading - body["heading"], math.tau)
+        body["x"], body["y"], body["z"] = x, y, z
+        body["roll"], body["pitch"], body["heading"] = roll, pitch, heading
+        body["collided"] |= self._touches()
+        slow, wide = speed * period - ahead, turn_rate * period - turned
+        self._speed_trim = _within(self._speed_trim + _TRIM_RATE * slow, _SPEED_TRIM)
+        self._turn_trim = _within(self._turn_trim + _TRIM_RATE * wide, _TURN_TRIM)
+        return ahead, turned
 
     def _touches(self) -> bool:
         ground = self._surroundings.ground

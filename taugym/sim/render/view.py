@@ -21,9 +21,10 @@ from taugym.core.vectors import (
     within,
     write,
 )
-from taugym.sim.worlds.model import Kind
+from taugym.sim.worlds.model import Kind, Surface
 
 NEAR = 0.01
+LEVEL_LABEL = 255  # in a label image: the floor, what lies flat on it, and the ceiling
 _VECTOR = (np.float32, 3)
 
 # Where a camera is, and when.
@@ -242,7 +243,12 @@ def sight(seen: Record, view: View, shape: Record) -> bool:
     write(seen.ray_y, rays[1])
     write(seen.ray_z, rays[2])
     write(seen.half, half)
-    seen.kind, seen.surface, seen.label = shape.kind, shape.surface, shape.label
+    level = shape.kind == Kind.PLANE or shape.surface >= Surface.SOIL
+    seen.kind, seen.surface, seen.label = (
+        shape.kind,
+        shape.surface,
+        LEVEL_LABEL if level else shape.label,
+    )
     seen.focal, seen.shift, seen.face_count, seen.edge_count = view.focal_x, shape.shift, 0, 0
     if shape.kind >= Kind.CYLINDER:
         return True

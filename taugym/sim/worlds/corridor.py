@@ -33,7 +33,7 @@ from taugym.sim.worlds.model import (
 )
 
 NARROWEST_GAP = 0.9
-MAX_PEOPLE = 255  # a label image has no more values
+MAX_PEOPLE = 254  # a label image has no more values
 WALL_LEASH = 3.0  # on `single_wall`, going further than this from the wall fails
 
 

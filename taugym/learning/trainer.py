@@ -1,0 +1,82 @@
+"""One training loop for every network: progress, TensorBoard, checkpoints and resuming."""
+
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TypeVar
+
+import torch
+from torch.utils.tensorboard import SummaryWriter
+
+from taugym.core.files import replacing
+from taugym.core.progress import progress_bar
+from taugym.learning.curves import Curve
+from taugym.learning.runs import CHECKPOINT_SECONDS, resumable
+
+CHECKPOINT = "checkpoint.pt"
+_WARM_UP, _CURVE_POINTS = 0.03, 100
+
+Examples = TypeVar("Examples")
+
+
+def best_device() -> torch.device:
+    return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+
+
+def fit(
+    model: torch.nn.Module,
+    batches: Callable[[int], Iterator[Examples]],
+    loss_of: Callable[[Examples], torch.Tensor],
+    validate: Callable[[], dict[str, float]],
+    steps: int,
+    learning_rate: float,
+    folder: Path,
+) -> None:
+    """Train with Adam, from the folder's checkpoint if it has one.
+
+    `batches(done)` yields the examples that follow `done` steps. The learning rate rises briefly
+    and then falls in a straight line.
+    """
+    optimizer, done = torch.optim.Adam(model.parameters(), learning_rate, fused=True), 0
+    if (folder / CHECKPOINT).exists():
+        saved = torch.load(folder / CHECKPOINT, map_location="cpu")
+        model.load_state_dict(saved["model"])
+        optimizer.load_state_dict(saved["optimizer"])
+        done = saved["done"]
+    curve, losses, saved_at = Curve(folder, until=done), [], time.monotonic()
+
+    def save() -> None:
+        state = {"model": model.state_dict(), "optimizer": optimizer.state_dict(), "done": done}
+        with replacing(folder / CHECKPOINT) as scratch:
+            torch.save(state, scratch)
+        curve.save()
+
+    with (
+        progress_bar("Training", steps, done) as advance,
+        SummaryWriter(folder / "tensorboard") as board,  # type: ignore[no-untyped-call]
+        resumable(folder, save),
+    ):
+        for _, examples in zip(range(done, steps), batches(done), strict=False):
+            share = (done + 0.5) / steps
+            optimizer.param_groups[0]["lr"] = learning_rate * min(share / _WARM_UP, 1 - share)
+            model.train()
+            optimizer.zero_grad()
+            loss = loss_of(examples)
+            loss.backward()  # type: ignore[no-untyped-call]
+            torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0, error_if_nonfinite=True)
+            optimizer.step()
+            losses.append(loss.item())
+            done += 1
+            advance()
+            if done == steps or done % max(steps // _CURVE_POINTS, 200) == 0:
+                model.eval()
+                figures = {"loss": sum(losses) / len(losses), **validate()}
+                curve.rows.append({"steps": done, **figures})
+                losses.clear()
+                for name, value in figures.items():
+                    board.add_scalar(name, value, done)
+                advance(0, ", ".join(f"{name} {value:.3g}" for name, value in figures.items()))
+            if time.monotonic() - saved_at > CHECKPOINT_SECONDS:
+                save()
+                saved_at = time.monotonic()
+    model.eval()

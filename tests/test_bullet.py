@@ -1,0 +1,104 @@
+import subprocess
+import sys
+
+import gymnasium as gym
+import numpy as np
+import pytest
+
+import taugym
+from taugym.assets import FOLDER
+from taugym.sim.bullet.client import Client
+from tests.scenes import CORRIDOR, VINEYARD, drive
+
+
+def test_the_urdf_has_the_jackals_mass_and_size():
+    client = Client()
+    jackal = client.loadURDF(str(FOLDER / "jackal.urdf"))
+    links = range(-1, client.getNumJoints(jackal))
+    assert sum(client.getDynamicsInfo(jackal, link)[0] for link in links) == pytest.approx(
+        18.43, 1e-3
+    )
+    corners = np.array([client.getAABB(jackal, link) for link in links]).reshape(-1, 3)
+    assert np.ptp(corners, axis=0) == pytest.approx([0.508, 0.430, 0.45], abs=0.012)
+
+
+@pytest.mark.parametrize("speed", [0.3, 1, 2])
+@pytest.mark.parametrize("action", [0.1, 0.5, -1])
+def test_steady_motion_is_within_a_tenth_of_the_command(world_file, speed, action):
+    env = gym.make(CORRIDOR, world=world_file(), physics="bullet", speed=speed)
+    env.reset()
+    poses = np.array([env.step([action])[-1]["pose"] for _ in range(80)])[40:]
+    assert np.hypot(*np.diff(poses[:, :2], axis=0).T).mean() / 0.05 == pytest.approx(speed, rel=0.1)
+    assert np.diff(np.unwrap(poses[:, 2])).mean() / 0.05 == pytest.approx(1.5 * action, rel=0.1)
+
+
+def test_the_wheels_slip_in_a_turn(world_file):
+    env = gym.make(CORRIDOR, world=world_file(), physics="bullet")
+    env.reset()
+    for _ in range(40):
+        turn_rate = env.step([0.5])[0]["velocity"][1]
+    jackal = env.unwrapped.batch.rig._motion._jackals[0]
+    left, right = (state[1] for state in jackal.client.getJointStates(jackal._id, [0, 1]))
+    assert (right - left) * 0.098 / 0.376 > 1.2 * turn_rate
+
+
+def test_contact_with_a_far_obstacle_ends_the_episode(world_file):
+    path = world_file(boxes=[{"center": [9.5, 0], "size": [1, 1, 1]}])
+    last = drive(gym.make(CORRIDOR, world=path, physics="bullet"), taugym.load_policy("straight"))[
+        -1
+    ]
+    assert last["collision"]
+    assert last["pose"][0] == pytest.approx(9 - 0.254, abs=0.03)
+
+
+def test_people_are_solid():
+    env = gym.make(CORRIDOR, layout="crowd", physics="bullet")
+    env.reset(seed=0)
+    standing = next(person for person in env.unwrapped.batch.rig.people[0] if person["pace"] == 0)
+    pose = [standing["x"] - 0.9, standing["y"], 0]
+    infos = drive(env, taugym.load_policy("straight"), 0, {"pose": pose})
+    assert infos[-1]["collision"]
+    assert len(infos) < 15
+
+
+def test_the_robot_rides_the_ground_that_the_kinematic_one_does():
+    heights = []
+    for physics in ("kinematic", "bullet"):
+        env = gym.make(VINEYARD, layout="straight", physics=physics)
+        env.reset(seed=1, options={"pose": [0, 0, 0]})
+        bodies = env.unwrapped.batch.rig.bodies
+        heights.append([(env.step([0.0]), bodies["z"][0])[1] for _ in range(70)])
+    assert np.corrcoef(*heights)[0, 1] > 0.9
+
+
+@pytest.mark.parametrize(
+    ("env_id", "policy"), [(CORRIDOR, "tau-balancing"), (CORRIDOR, "ppo"), (VINEYARD, "ppo")]
+)
+def test_policies_drive_it_untuned(env_id, policy):
+    layouts = ["L", "curve", "zigzag"] if policy == "tau-balancing" else "mixed"
+    assert (
+        taugym.compare(env_id, [policy], 5, layout=layouts, physics="bullet")
+        .trials[0]
+        .success.value
+        == 1
+    )
+
+
+def test_envs_in_one_process_do_not_disturb_each_other():
+    def poses(count, member):
+        envs = gym.make_vec(VINEYARD, count, physics="bullet")
+        envs.reset(seed=9 - member)
+        gym.make(CORRIDOR, physics="bullet").close()
+        return [envs.step(np.full((count, 1), 0.3))[-1]["pose"][member] for _ in range(70)]
+
+    np.testing.assert_array_equal(poses(1, 0), poses(3, 2))
+
+
+def test_pybullet_prints_nothing():
+    code = f"import taugym; taugym.compare({VINEYARD!r}, 'straight', 1, physics='bullet')"
+    finished = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=True
+    )
+    assert [
+        line for line in (finished.stdout + finished.stderr).splitlines() if "compiling" not in line
+    ] == []
