@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from taugym.envs import ENV_IDS
 
 if TYPE_CHECKING:
-    from taugym import agents, controllers, perception
+    from taugym import agents, controllers, events, perception
     from taugym.api import Results, compare, load_policy, load_results
 
 __all__ = [
@@ -18,6 +18,7 @@ __all__ = [
     "agents",
     "compare",
     "controllers",
+    "events",
     "load_policy",
     "load_results",
     "perception",

@@ -1,0 +1,67 @@
+"""The event camera: v2e's pixel model, compiled."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from taugym.core.arrays import Array
+from taugym.core.errors import UsageError
+from taugym.core.lanes import WIDTH
+from taugym.events import keys, pixels
+from taugym.events.emulator import Emulator
+from taugym.events.model import MIN_THRESHOLD
+from taugym.events.types import EVENT, Events
+
+MAX_EVENTS = 100_000_000  # from one frame
+
+
+class EventCamera(Emulator):
+    """An event camera of `size`: (width, height), or "ATIS", "DAVIS346" or "DVS128".
+
+    `preset` is "clean" or "noisy". Further keywords are the fields of `PixelModel`, and win over
+    the preset. One seed always gives one sensor, with the same noise.
+    """
+
+    @cached_property
+    def _blocks(self) -> Array:
+        return pixels.new_blocks(*self.size)
+
+    @cached_property
+    def _keys(self) -> Array:
+        return np.empty(2 * pixels.row_capacity(self.size[0]), np.int64)
+
+    def _make_pixels(self) -> None:
+        model, blocks = self.model, self._blocks
+        on, off, leak = self._generator.standard_normal((3, *blocks.shape, WIDTH), np.float32)
+        blocks["on"] = np.maximum(model.pos_thres + model.sigma_thres * on, MIN_THRESHOLD)
+        blocks["off"] = np.maximum(model.neg_thres + model.sigma_thres * off, MIN_THRESHOLD)
+        spread = np.exp(math.log(10) * model.noise_rate_cov_decades * leak)
+        blocks["leak"] = model.leak_rate_hz * spread * blocks["on"]
+        rested = self._shape if model.refractory_period_s else (0, 0)
+        self._rested_us = np.full(rested, np.iinfo(np.int64).min // 2)
+        self._circuit = pixels.new_circuit(model, int(self._generator.integers(2**63)))
+
+    def _adapt(self, grey: Array) -> None:
+        pixels.sense(self._circuit, self._blocks, self._rested_us, grey, 0, 0, self._keys, 0, 0)
+
+    def _sense(self, grey: Array, start_us: int, span_us: int) -> Events:
+        scene = self._circuit, self._blocks, self._rested_us, grey, start_us, span_us
+        row, count = pixels.sense(*scene, self._keys, 0, 0)
+        while row < len(grey):
+            self._make_room(count)
+            row, count = pixels.sense(*scene, self._keys, row, count)
+        found, events = self._keys[:count], np.empty(count, EVENT)
+        found.sort()
+        keys.unpack(found, start_us, events)
+        return events
+
+    def _make_room(self, used: int) -> None:
+        if used > MAX_EVENTS:
+            self._last_us = None
+            raise UsageError(
+                f"One frame makes over {MAX_EVENTS:,} events. Raise the thresholds, or give "
+                "frames that are closer in time. The camera starts again at the next one."
+            )
+        earlier, self._keys = self._keys, np.empty(len(self._keys) + used, np.int64)
+        self._keys[:used] = earlier[:used]

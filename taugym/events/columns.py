@@ -1,0 +1,102 @@
+"""Turns events as other programs hold them into the one event type."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from taugym.core.arrays import Array, BoolArray, IntArray
+from taugym.core.errors import UsageError, unknown
+from taugym.events.types import EVENT, MAX_SIDE, Events, Size, outside_sensor
+
+MICROSECONDS = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3}
+
+_FIELDS = {
+    **dict.fromkeys(["t", "ts", "time", "times", "timestamp", "timestamps"], "t"),
+    **dict.fromkeys(["x", "xs"], "x"),
+    **dict.fromkeys(["y", "ys"], "y"),
+    **dict.fromkeys(["p", "ps", "on", "pol", "polarity", "polarities"], "p"),
+}
+_UNITS = {
+    **dict.fromkeys(["s", "sec", "seconds"], "s"),
+    **dict.fromkeys(["ms", "milliseconds"], "ms"),
+    **dict.fromkeys(["us", "μs", "microseconds"], "us"),
+    **dict.fromkeys(["ns", "nanoseconds"], "ns"),
+}
+
+
+def _words(heading: str) -> list[str]:
+    return re.findall(r"[^\W_]+", heading.casefold()) or [""]
+
+
+def field_of(heading: str) -> str | None:
+    """Which of t, x, y and p a heading such as `Time (s)` or `x@640` names."""
+    return _FIELDS.get(_words(heading)[0])
+
+
+def unit_of(heading: str) -> str | None:
+    """The time unit in a heading such as `t_us` or `Time (s)`."""
+    return next((_UNITS[word] for word in _words(heading) if word in _UNITS), None)
+
+
+def positions(headings: Sequence[str]) -> list[int]:
+    """Where t, x, y and p stand among the headings."""
+    fields = [field_of(heading) for heading in headings]
+    if any(fields.count(field) != 1 for field in "txyp"):
+        raise UsageError(f"Expected each of t, x, y and p once, but got {', '.join(headings)}.")
+    return [fields.index(field) for field in "txyp"]
+
+
+def _microseconds(times: Array, unit: str) -> IntArray:
+    scale = MICROSECONDS[unit]
+    if not float(np.abs(times).max()) * scale < 2**62:
+        raise UsageError(f"A time is NaN, or too large to be in the unit {unit!r}.")
+    if times.dtype.kind == "f":
+        return np.rint(times.astype(np.float64) * scale).astype(np.int64)
+    whole = times.astype(np.int64)
+    return whole // 1000 if unit == "ns" else whole * int(scale)
+
+
+def _polarity(values: Array) -> BoolArray:
+    on = values > 0
+    if values.dtype != bool and (wrong := (values != on) & (values != -1)).any():
+        raise UsageError(f"Polarity is 0 and 1, or -1 and 1, but one is {values[wrong][0]}.")
+    return on
+
+
+def check_inside(x: Array, y: Array, size: Size) -> None:
+    width, height = size
+    if len(x) and not (min(x.min(), y.min()) >= 0 and x.max() < width and y.max() < height):
+        first = np.argmin((x >= 0) & (x < width) & (y >= 0) & (y < height))
+        raise outside_sensor(x[first], y[first], size)
+
+
+def from_columns(columns: Sequence[Array], size: Size, unit: str = "us") -> Events:
+    """Checked events from the columns t, x, y and p."""
+    t, x, y, p = columns
+    if unit not in MICROSECONDS:
+        raise unknown("time unit", unit, MICROSECONDS)
+    if any(each.dtype.kind not in "biuf" or each.shape != (t.size,) for each in columns):
+        raise UsageError("The fields t, x, y and p must be rows of numbers, equally long.")
+    events = np.empty(len(t), EVENT)
+    if len(t):
+        if any(each.dtype.kind == "f" and (each != np.floor(each)).any() for each in (x, y)):
+            raise UsageError("x and y must be whole numbers. Check the order of the columns.")
+        check_inside(x, y, size)
+        events["t"], events["p"] = _microseconds(t, unit), _polarity(p)
+        events["x"], events["y"] = x, y
+    return events
+
+
+def as_events(array: Any, size: Size = (MAX_SIDE, MAX_SIDE)) -> Events:
+    """Any structured array with t in microseconds, x, y and p, such as tonic's or faery's."""
+    array = np.asarray(array)
+    if array.dtype == EVENT and array.ndim == 1:
+        return np.ascontiguousarray(array)
+    if not (names := array.dtype.names):
+        raise UsageError(
+            "Events are a structured array with the fields t, x, y and p, "
+            f"not {array.dtype} of shape {array.shape}."
+        )
+    return from_columns([array[names[at]] for at in positions(names)], size)

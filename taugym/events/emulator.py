@@ -1,0 +1,99 @@
+"""What every emulator shares: its settings, its clock, and the checks on frames."""
+
+import abc
+from typing import Any
+
+import cv2
+import numpy as np
+
+from taugym.core.arrays import Array
+from taugym.core.errors import UsageError
+from taugym.events.model import PixelModel
+from taugym.events.types import EVENT, Events, Size, sensor_size
+
+MAX_SECONDS = 1e11  # far past Unix-epoch seconds, and short of Unix-epoch milliseconds
+MAX_INTERVAL_US = 24 * 3600 * 10**6
+
+
+class Emulator(abc.ABC):
+    """Turns frames into the events that a sensor would have given while looking at them."""
+
+    def __init__(
+        self,
+        size: Size | str,
+        seed: int | None = 0,
+        preset: str | None = None,
+        **parameters: float,
+    ) -> None:
+        self.size = sensor_size(size)
+        self.model = PixelModel.checked(preset, parameters)
+        self._shape = self.size[::-1]
+        self._generator = np.random.default_rng()
+        self._last_us: int | None = None
+        self.reset(seed)
+
+    def reset(self, seed: int | None = None) -> None:
+        """Become a new sensor that has seen no frame. Without a seed, the generator runs on."""
+        if seed is not None:
+            if not isinstance(seed, int | np.integer) or seed < 0:
+                raise UsageError(f"A seed is a whole number from 0 up, not {seed!r}.")
+            self._generator = np.random.default_rng(seed)
+        self._last_us = None
+        self._make_pixels()
+
+    def step(self, frame: Array, t_seconds: float) -> Events:
+        """The events after the previous frame and up to this one, sorted by time.
+
+        A frame is grey (H, W) or (H, W, 1), or RGB (H, W, 3), with levels from 0 to 255.
+        """
+        grey = self._grey(np.asarray(frame))
+        if not abs(t_seconds) < MAX_SECONDS:
+            raise UsageError(f"A frame's time is in seconds, below {MAX_SECONDS:g}: {t_seconds}.")
+        last, now = self._last_us, round(float(t_seconds) * 1e6)
+        if last is not None and not 0 < now - last <= MAX_INTERVAL_US:
+            fault = "runs backwards" if now < last else "jumps" if now > last else "stands still"
+            raise UsageError(
+                f"Time {fault}: a frame at {t_seconds} s follows one at {last / 1e6} s. "
+                "Frames must be a microsecond to a day apart; call reset() to start again."
+            )
+        self._last_us = now
+        if last is None:
+            self._adapt(grey)
+            return np.empty(0, EVENT)
+        return self._sense(grey, last, now - last)
+
+    def _grey(self, frame: Array) -> Array:
+        if frame.shape == self._shape and frame.dtype == np.uint8:
+            return np.ascontiguousarray(frame)
+        if frame.shape[:2] != self._shape or frame.shape[2:] not in ((), (1,), (3,)):
+            raise UsageError(
+                "The sensor's size is {}×{}, so a frame's shape must be ".format(*self.size)
+                + f"{self._shape}, with 1 or 3 channels or none. This one's is {frame.shape}."
+            )
+        frame = np.ascontiguousarray(frame if frame.dtype == np.uint8 else _levels(frame))
+        if frame.shape[2:] == (3,):
+            return cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY)
+        return frame.reshape(self._shape)
+
+    @abc.abstractmethod
+    def _make_pixels(self) -> None:
+        """Draw what is particular to each pixel."""
+
+    @abc.abstractmethod
+    def _adapt(self, grey: Array) -> None:
+        """Settle on the first frame."""
+
+    @abc.abstractmethod
+    def _sense(self, grey: Array, start_us: int, span_us: int) -> Events:
+        """The events in (start, start + span]."""
+
+
+def _levels(frame: Array) -> Any:
+    if frame.dtype.kind not in "iuf":
+        raise UsageError(f"A frame holds numbers from 0 to 255, not {frame.dtype}.")
+    low, high = frame.min(), frame.max()
+    if np.isnan(low):
+        raise UsageError(f"The frame has {np.isnan(frame).sum()} NaN pixels.")
+    if low < 0 or high > 255:
+        raise UsageError(f"A frame's levels run from 0 to 255, but these run from {low} to {high}.")
+    return frame.astype(np.float32, copy=False)

@@ -1,0 +1,216 @@
+"""The pixels, in compiled code.
+
+Each row takes two passes. The first moves every pixel on, sixteen at a time and without a branch.
+The second visits only those that fired.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from taugym.core import dice, lanes
+from taugym.core.arrays import Array, IntArray, Record, record_type
+from taugym.core.compiled import inline, kernel, stack_array
+from taugym.core.lanes import WIDTH, Lanes
+from taugym.events import keys, light
+from taugym.events.model import PixelModel
+from taugym.events.types import MAX_SIDE
+
+MAX_BURST = 1024  # events from one pixel in one frame; black to white makes at most 555
+
+_LANES = (np.float32, WIDTH)
+_BLOCK = record_type(
+    voltage=_LANES,  # log intensity after the low-pass filter
+    reference=_LANES,  # what the pixel compares it with
+    on=_LANES,
+    off=_LANES,
+    leak=_LANES,  # fall of the reference each second
+)
+_CIRCUIT = record_type(
+    dice=np.uint64,
+    refractory_us=np.int64,
+    bandwidth=np.float64,  # radians a second, in full light
+    jitter=np.float64,
+    on_shots=np.float64,  # in the dark, a pixel's rate is this over its threshold
+    off_shots=np.float64,
+)
+_BLOCKS_A_ROW = MAX_SIDE // WIDTH
+_LANE_INDEX = np.arange(WIDTH, dtype=np.float32)
+_CACHE_LINE = 64
+
+
+class _Row(NamedTuple):
+    """What the first pass leaves for the second."""
+
+    grey: Array
+    crossings: Array  # thresholds crossed, negative for OFF
+    first: Array  # microseconds to the first crossing
+    spacing: Array  # and between crossings
+    crossed: Array  # a bit for each pixel, as are the next two
+    on_shots: Array
+    off_shots: Array
+
+
+def new_blocks(width: int, height: int) -> Array:
+    """Blocks of pixels that start on a cache line, so that no load straddles two."""
+    length = height * -(-width // WIDTH) * _BLOCK.itemsize
+    space = np.zeros(length + _CACHE_LINE, np.uint8)
+    return space[-space.ctypes.data % _CACHE_LINE :][:length].view(_BLOCK).reshape(height, -1)
+
+
+def new_circuit(model: PixelModel, seed: int) -> Array:
+    circuit = np.zeros(1, _CIRCUIT)
+    circuit["dice"] = seed
+    circuit["refractory_us"] = round(model.refractory_period_s * 1e6)
+    circuit["bandwidth"] = math.tau * model.cutoff_hz or math.inf
+    circuit["jitter"] = model.leak_jitter_fraction
+    circuit["on_shots"] = model.shot_noise_rate_hz / 2 * model.pos_thres
+    circuit["off_shots"] = model.shot_noise_rate_hz / 2 * model.neg_thres
+    return circuit
+
+
+def row_capacity(width: int) -> int:
+    return width * (MAX_BURST + 2)
+
+
+@inline
+def _random(counter: Lanes) -> tuple[Lanes, Lanes]:
+    """Two independent numbers in [0, 1), of 24 and 8 bits."""
+    bits = (counter ^ (counter >> 16)) * 0x21F0AAAD
+    bits = (bits ^ (bits >> 15)) * 0x735A2D97
+    bits = bits ^ (bits >> 15)
+    return lanes.to_floats(bits >> 8) * 2.0**-24, lanes.to_floats(bits & 255) * (1 / 255)
+
+
+@inline
+def _settle(blocks: Array, row: _Row) -> None:
+    for index in range(len(blocks)):
+        voltage = light.lin_log(lanes.load(row.grey, index * WIDTH))
+        lanes.store(blocks[index].voltage, 0, voltage)
+        lanes.store(blocks[index].reference, 0, voltage)
+
+
+@inline
+def _advance(circuit: Record, blocks: Array, row: _Row, span_us: int) -> None:
+    seconds = span_us * 1e-6
+    bandwidth = lanes.splat(circuit.bandwidth * seconds)
+    on_shots = lanes.splat(circuit.on_shots * seconds)
+    off_shots = lanes.splat(circuit.off_shots * seconds)
+    jitter = lanes.splat(circuit.jitter * seconds * math.sqrt(12))  # a uniform's deviation is 1/√12
+    counter = lanes.to_bits(lanes.load(_LANE_INDEX, 0)) + int(dice.uniform(circuit, 0, 2**32))
+    for index in range(len(blocks)):
+        block, x = blocks[index], index * WIDTH
+        grey = lanes.load(row.grey, x)
+        on, off = lanes.load(block.on, 0), lanes.load(block.off, 0)
+        voltage, reference = lanes.load(block.voltage, 0), lanes.load(block.reference, 0)
+        luck, wobble = _random(counter + x)
+
+        before = voltage - reference
+        voltage = light.low_pass(voltage, grey, bandwidth)
+        reference = reference - lanes.load(block.leak, 0) * (seconds + jitter * (wobble - 0.5))
+        after = voltage - reference
+        lanes.store(block.voltage, 0, voltage)
+        lanes.store(block.reference, 0, reference)
+
+        rising = after > 0.0
+        step = lanes.where(rising, on, 0.0 - off)
+        count = min(lanes.floor(after / step), MAX_BURST)
+        pace = span_us / (after - before)
+        lanes.store(row.crossings, x, lanes.where(rising, count, 0.0 - count))
+        overdue = (before - step) * step > 0.0  # held back by the refractory period
+        lanes.store(row.first, x, lanes.where(overdue, 0.0, (step - before) * pace))
+        lanes.store(row.spacing, x, lanes.where(overdue, 0.0, step * pace))
+        row.crossed[index] = lanes.as_bits(count > 0.0)
+
+        darkness = light.shot_factor(grey)
+        row.on_shots[index] = lanes.as_bits((1 - 2.0**-24 - luck) * on < on_shots * darkness)
+        row.off_shots[index] = lanes.as_bits(luck * off < off_shots * darkness)
+
+
+@inline
+def _word(masks: Array, x: int, width: int) -> int:
+    """The bits of the 64 pixels from `x` on, less any past the row's end."""
+    word = 0
+    for part in range(64 // WIDTH):
+        word |= int(masks[x // WIDTH + part]) << part * WIDTH
+    return word if x + 64 <= width else word & (1 << width - x) - 1
+
+
+@inline
+def _offset(crossing_us: float, span_us: int) -> int:
+    """The first whole microsecond after a crossing, within the interval even if it is NaN."""
+    return min(int(crossing_us if crossing_us > 0 else 0.0) + 1, span_us)
+
+
+@kernel
+def sense(
+    circuits: Array,
+    blocks: Array,
+    rested_us: IntArray,
+    grey: Array,
+    start_us: int,
+    span_us: int,
+    found: IntArray,
+    first_row: int,
+    count: int,
+) -> tuple[int, int]:
+    """Adds events to the `count` keys in `found`, until the frame ends or room may run out.
+
+    Returns the next row and the new count. With a span of 0, the pixels settle on the frame.
+    """
+    circuit, (height, width) = circuits[0], grey.shape
+    refractory_us = circuit.refractory_us
+    row = _Row(
+        stack_array(np.float32, MAX_SIDE),
+        stack_array(np.float32, MAX_SIDE),
+        stack_array(np.float32, MAX_SIDE),
+        stack_array(np.float32, MAX_SIDE),
+        stack_array(np.uint16, _BLOCKS_A_ROW),
+        stack_array(np.uint16, _BLOCKS_A_ROW),
+        stack_array(np.uint16, _BLOCKS_A_ROW),
+    )
+    lanes.store(row.grey, (blocks.shape[1] - 1) * WIDTH, lanes.splat(0.0))
+    for index in range(_BLOCKS_A_ROW):
+        row.crossed[index] = row.on_shots[index] = row.off_shots[index] = 0
+    for y in range(first_row, height):
+        if len(found) - count < width * (MAX_BURST + 2):
+            return y, count
+        line, levels = blocks[y], grey[y]
+        for x in range(width):
+            row.grey[x] = levels[x]
+        if span_us == 0:
+            _settle(line, row)
+            continue
+        _advance(circuit, line, row, span_us)
+        for left in range(0, width, 64):
+            word = _word(row.crossed, left, width)
+            while word:
+                x = left + trailing_zeros(word)
+                word &= word - 1
+                block, lane = line[x // WIDTH], x % WIDTH
+                on = row.crossings[x] > 0
+                fired = np.float32(0)
+                while fired < abs(row.crossings[x]):
+                    offset = _offset(row.first[x] + fired * row.spacing[x], span_us)
+                    if refractory_us:
+                        offset = max(offset, rested_us[y, x] - start_us)
+                        if offset > span_us:
+                            break
+                        rested_us[y, x] = start_us + offset + refractory_us
+                    found[count] = keys.pack(offset, x, y, on)
+                    count += 1
+                    fired += np.float32(1)
+                block.reference[lane] += fired * (block.on[lane] if on else -block.off[lane])
+            for on, masks in ((True, row.on_shots), (False, row.off_shots)):
+                word = _word(masks, left, width)
+                while word:
+                    x = left + trailing_zeros(word)
+                    word &= word - 1
+                    block, lane = line[x // WIDTH], x % WIDTH
+                    block.reference[lane] = block.voltage[lane]
+                    offset = _offset(dice.uniform(circuit, 0, span_us), span_us)
+                    found[count] = keys.pack(offset, x, y, on)
+                    count += 1
+    return height, count
