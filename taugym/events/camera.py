@@ -11,7 +11,7 @@ from taugym.core.lanes import WIDTH
 from taugym.events import keys, pixels
 from taugym.events.emulator import Emulator
 from taugym.events.model import MIN_THRESHOLD
-from taugym.events.types import EVENT, Events
+from taugym.events.types import Events
 
 MAX_EVENTS = 100_000_000  # from one frame
 
@@ -29,7 +29,7 @@ class EventCamera(Emulator):
 
     @cached_property
     def _keys(self) -> Array:
-        return np.empty(2 * pixels.row_capacity(self.size[0]), np.int64)
+        return np.empty(2 * pixels.ROOM_A_PIXEL * self.size[0], np.int64)
 
     def _make_pixels(self) -> None:
         model, blocks = self.model, self._blocks
@@ -38,23 +38,19 @@ class EventCamera(Emulator):
         blocks["off"] = np.maximum(model.neg_thres + model.sigma_thres * off, MIN_THRESHOLD)
         spread = np.exp(math.log(10) * model.noise_rate_cov_decades * leak)
         blocks["leak"] = model.leak_rate_hz * spread * blocks["on"]
-        rested = self._shape if model.refractory_period_s else (0, 0)
-        self._rested_us = np.full(rested, np.iinfo(np.int64).min // 2)
+        self._rest_left = np.zeros(self._shape if model.refractory_period_s else (0, 0), np.int64)
         self._circuit = pixels.new_circuit(model, int(self._generator.integers(2**63)))
 
     def _adapt(self, grey: Array) -> None:
-        pixels.sense(self._circuit, self._blocks, self._rested_us, grey, 0, 0, self._keys, 0, 0)
+        pixels.sense(self._circuit, self._blocks, self._rest_left, grey, 0, self._keys, 0, 0)
 
     def _sense(self, grey: Array, start_us: int, span_us: int) -> Events:
-        scene = self._circuit, self._blocks, self._rested_us, grey, start_us, span_us
+        scene = self._circuit, self._blocks, self._rest_left, grey, span_us
         row, count = pixels.sense(*scene, self._keys, 0, 0)
         while row < len(grey):
             self._make_room(count)
             row, count = pixels.sense(*scene, self._keys, row, count)
-        found, events = self._keys[:count], np.empty(count, EVENT)
-        found.sort()
-        keys.unpack(found, start_us, events)
-        return events
+        return keys.sorted_events(self._keys[:count], start_us, span_us)
 
     def _make_room(self, used: int) -> None:
         if used > MAX_EVENTS:

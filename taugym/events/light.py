@@ -30,9 +30,9 @@ def _intensity(grey: Lanes) -> Lanes:
 
 
 @inline
-def low_pass(voltage: Lanes, grey: Lanes, bandwidth: Lanes) -> Lanes:
+def low_pass(voltage: Lanes, target: Lanes, grey: Lanes, bandwidth: Lanes) -> Lanes:
     """One step of a first-order filter that is slower in the dark. Bandwidth is per step."""
-    return lanes.mix(lin_log(grey), voltage, max(1.0 - _intensity(grey) * bandwidth, 0.0))
+    return lanes.mix(target, voltage, max(1.0 - _intensity(grey) * bandwidth, 0.0))
 
 
 @inline

@@ -1,24 +1,24 @@
 """The pixels, in compiled code.
 
 Each row takes two passes. The first moves every pixel on, sixteen at a time and without a branch.
-The second visits only those that fired.
+The second, in `rows`, visits only those that fired.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from taugym.core import dice, lanes
 from taugym.core.arrays import Array, IntArray, Record, record_type
 from taugym.core.compiled import inline, kernel, stack_array
 from taugym.core.lanes import WIDTH, Lanes
-from taugym.events import keys, light
+from taugym.events import light, rows
 from taugym.events.model import PixelModel
+from taugym.events.rows import Pen, Row
 from taugym.events.types import MAX_SIDE
 
 MAX_BURST = 1024  # events from one pixel in one frame; black to white makes at most 555
+ROOM_A_PIXEL = MAX_BURST + 2  # with a shot of each polarity
 
 _LANES = (np.float32, WIDTH)
 _BLOCK = record_type(
@@ -41,18 +41,6 @@ _LANE_INDEX = np.arange(WIDTH, dtype=np.float32)
 _CACHE_LINE = 64
 
 
-class _Row(NamedTuple):
-    """What the first pass leaves for the second."""
-
-    grey: Array
-    crossings: Array  # thresholds crossed, negative for OFF
-    first: Array  # microseconds to the first crossing
-    spacing: Array  # and between crossings
-    crossed: Array  # a bit for each pixel, as are the next two
-    on_shots: Array
-    off_shots: Array
-
-
 def new_blocks(width: int, height: int) -> Array:
     """Blocks of pixels that start on a cache line, so that no load straddles two."""
     length = height * -(-width // WIDTH) * _BLOCK.itemsize
@@ -71,10 +59,6 @@ def new_circuit(model: PixelModel, seed: int) -> Array:
     return circuit
 
 
-def row_capacity(width: int) -> int:
-    return width * (MAX_BURST + 2)
-
-
 @inline
 def _random(counter: Lanes) -> tuple[Lanes, Lanes]:
     """Two independent numbers in [0, 1), of 24 and 8 bits."""
@@ -85,16 +69,16 @@ def _random(counter: Lanes) -> tuple[Lanes, Lanes]:
 
 
 @inline
-def _settle(blocks: Array, row: _Row) -> None:
+def _settle(blocks: Array, row: Row) -> None:
     for index in range(len(blocks)):
-        voltage = light.lin_log(lanes.load(row.grey, index * WIDTH))
+        voltage = lanes.load(row.light, index * WIDTH)
         lanes.store(blocks[index].voltage, 0, voltage)
         lanes.store(blocks[index].reference, 0, voltage)
 
 
 @inline
-def _advance(circuit: Record, blocks: Array, row: _Row, span_us: int) -> None:
-    seconds = span_us * 1e-6
+def _advance(circuit: Record, blocks: Array, row: Row, span_us: int) -> None:
+    span, seconds, has_shots = lanes.splat(span_us), span_us * 1e-6, circuit.on_shots > 0
     bandwidth = lanes.splat(circuit.bandwidth * seconds)
     on_shots = lanes.splat(circuit.on_shots * seconds)
     off_shots = lanes.splat(circuit.off_shots * seconds)
@@ -108,49 +92,36 @@ def _advance(circuit: Record, blocks: Array, row: _Row, span_us: int) -> None:
         luck, wobble = _random(counter + x)
 
         before = voltage - reference
-        voltage = light.low_pass(voltage, grey, bandwidth)
+        voltage = light.low_pass(voltage, lanes.load(row.light, x), grey, bandwidth)
         reference = reference - lanes.load(block.leak, 0) * (seconds + jitter * (wobble - 0.5))
         after = voltage - reference
         lanes.store(block.voltage, 0, voltage)
-        lanes.store(block.reference, 0, reference)
 
         rising = after > 0.0
         step = lanes.where(rising, on, 0.0 - off)
         count = min(lanes.floor(after / step), MAX_BURST)
-        pace = span_us / (after - before)
+        lanes.store(block.reference, 0, reference + count * step)
         lanes.store(row.crossings, x, lanes.where(rising, count, 0.0 - count))
-        overdue = (before - step) * step > 0.0  # held back by the refractory period
-        lanes.store(row.first, x, lanes.where(overdue, 0.0, (step - before) * pace))
-        lanes.store(row.spacing, x, lanes.where(overdue, 0.0, step * pace))
         row.crossed[index] = lanes.as_bits(count > 0.0)
 
-        darkness = light.shot_factor(grey)
-        row.on_shots[index] = lanes.as_bits((1 - 2.0**-24 - luck) * on < on_shots * darkness)
-        row.off_shots[index] = lanes.as_bits(luck * off < off_shots * darkness)
+        # A crossing that the refractory period held back is due at once.
+        ahead, pace = step - before, span / (after - before)
+        pace = lanes.where(ahead * step > 0.0, pace, 0.0)
+        lanes.store(row.due, x, min(abs(ahead * pace), span))
+        lanes.store(row.spacing, x, min(abs(step * pace), span))
 
-
-@inline
-def _word(masks: Array, x: int, width: int) -> int:
-    """The bits of the 64 pixels from `x` on, less any past the row's end."""
-    word = 0
-    for part in range(64 // WIDTH):
-        word |= int(masks[x // WIDTH + part]) << part * WIDTH
-    return word if x + 64 <= width else word & (1 << width - x) - 1
-
-
-@inline
-def _offset(crossing_us: float, span_us: int) -> int:
-    """The first whole microsecond after a crossing, within the interval even if it is NaN."""
-    return min(int(crossing_us if crossing_us > 0 else 0.0) + 1, span_us)
+        if has_shots:
+            darkness = light.shot_factor(grey)
+            row.on_shots[index] = lanes.as_bits((1 - 2.0**-24 - luck) * on < on_shots * darkness)
+            row.off_shots[index] = lanes.as_bits(luck * off < off_shots * darkness)
 
 
 @kernel
 def sense(
     circuits: Array,
     blocks: Array,
-    rested_us: IntArray,
+    rest_left: IntArray,
     grey: Array,
-    start_us: int,
     span_us: int,
     found: IntArray,
     first_row: int,
@@ -161,12 +132,14 @@ def sense(
     Returns the next row and the new count. With a span of 0, the pixels settle on the frame.
     """
     circuit, (height, width) = circuits[0], grey.shape
-    refractory_us = circuit.refractory_us
-    row = _Row(
+    rest_us = circuit.refractory_us
+    row = Row(
         stack_array(np.float32, MAX_SIDE),
         stack_array(np.float32, MAX_SIDE),
         stack_array(np.float32, MAX_SIDE),
         stack_array(np.float32, MAX_SIDE),
+        stack_array(np.float32, MAX_SIDE),
+        stack_array(np.uint16, MAX_SIDE),
         stack_array(np.uint16, _BLOCKS_A_ROW),
         stack_array(np.uint16, _BLOCKS_A_ROW),
         stack_array(np.uint16, _BLOCKS_A_ROW),
@@ -175,42 +148,22 @@ def sense(
     for index in range(_BLOCKS_A_ROW):
         row.crossed[index] = row.on_shots[index] = row.off_shots[index] = 0
     for y in range(first_row, height):
-        if len(found) - count < width * (MAX_BURST + 2):
+        if len(found) - count < width * ROOM_A_PIXEL:
             return y, count
         line, levels = blocks[y], grey[y]
         for x in range(width):
             row.grey[x] = levels[x]
+        for x in range(0, width, WIDTH):  # apart, so that the processor overlaps more blocks
+            lanes.store(row.light, x, light.lin_log(lanes.load(row.grey, x)))
         if span_us == 0:
             _settle(line, row)
             continue
         _advance(circuit, line, row, span_us)
-        for left in range(0, width, 64):
-            word = _word(row.crossed, left, width)
-            while word:
-                x = left + trailing_zeros(word)
-                word &= word - 1
-                block, lane = line[x // WIDTH], x % WIDTH
-                on = row.crossings[x] > 0
-                fired = np.float32(0)
-                while fired < abs(row.crossings[x]):
-                    offset = _offset(row.first[x] + fired * row.spacing[x], span_us)
-                    if refractory_us:
-                        offset = max(offset, rested_us[y, x] - start_us)
-                        if offset > span_us:
-                            break
-                        rested_us[y, x] = start_us + offset + refractory_us
-                    found[count] = keys.pack(offset, x, y, on)
-                    count += 1
-                    fired += np.float32(1)
-                block.reference[lane] += fired * (block.on[lane] if on else -block.off[lane])
-            for on, masks in ((True, row.on_shots), (False, row.off_shots)):
-                word = _word(masks, left, width)
-                while word:
-                    x = left + trailing_zeros(word)
-                    word &= word - 1
-                    block, lane = line[x // WIDTH], x % WIDTH
-                    block.reference[lane] = block.voltage[lane]
-                    offset = _offset(dice.uniform(circuit, 0, span_us), span_us)
-                    found[count] = keys.pack(offset, x, y, on)
-                    count += 1
+        pen = Pen(found, y, span_us)
+        if rest_us:
+            count = rows.fire_when_rested(row, width, pen, count, line, rest_left[y], rest_us)
+        else:
+            count = rows.fire(row, width, pen, count)
+        if circuit.on_shots:
+            count = rows.fire_shots(row, width, pen, count, line, circuit)
     return height, count
