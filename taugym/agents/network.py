@@ -52,13 +52,13 @@ class MirroredFeatures(GridFeatures):
 
     def forward(self, observations: dict[str, torch.Tensor]) -> torch.Tensor:
         both = {k: torch.cat([value, _mirrored(k, value)]) for k, value in observations.items()}
-        return super().forward(both).unflatten(0, (2, -1))
+        return torch.unflatten(super().forward(both), 0, (2, -1))
 
 
 class _MirroredLayers(MlpExtractor):
     def forward_actor(self, features: torch.Tensor) -> torch.Tensor:
-        own, mirrored = super().forward_actor(features)
-        return own - mirrored
+        both = super().forward_actor(features)
+        return both[0] - both[1]
 
     def forward_critic(self, features: torch.Tensor) -> torch.Tensor:
         return super().forward_critic(features).mean(dim=0)
@@ -68,8 +68,9 @@ class MirroredPolicy(MultiInputActorCriticPolicy):
     """Turns the other way in a mirrored scene, so that each lesson counts for both sides."""
 
     def __init__(self, *arguments: Any, **settings: Any) -> None:
-        super().__init__(*arguments, **settings | {"features_extractor_class": MirroredFeatures})
-        self.action_net.bias.requires_grad_(False)  # type: ignore[operator]
+        settings["features_extractor_class"] = MirroredFeatures
+        super().__init__(*arguments, **settings)
+        self.action_net.bias.requires_grad_(False)
 
     def _build_mlp_extractor(self) -> None:
         self.mlp_extractor = _MirroredLayers(

@@ -6,7 +6,7 @@ import traceback
 
 import typer
 
-from taugym.cli import compare, listing, run, train
+from taugym.cli import compare, depth, experiment, listing, run, train, video
 from taugym.core.errors import UsageError
 
 app = typer.Typer(
@@ -19,6 +19,13 @@ app = typer.Typer(
 app.command("compare")(compare.compare)
 app.command("run")(run.run)
 app.add_typer(train.app, name="train")
+app.command("collect")(depth.collect)
+app.add_typer(
+    evaluate := typer.Typer(help="Score a network.", no_args_is_help=True), name="evaluate"
+)
+evaluate.command("mobilenettt")(depth.evaluate)
+app.command("video")(video.video)
+app.command("experiment")(experiment.experiment)
 app.command("export")(train.export)
 app.command("list")(listing.show)
 

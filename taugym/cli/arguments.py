@@ -1,6 +1,7 @@
 """Arguments that several commands share."""
 
 import json
+import math
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -19,6 +20,22 @@ OutFolder = Annotated[
     Path | None, typer.Option(help="The folder to write. By default, a new one under runs/.")
 ]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace earlier output.")]
+Steps = Annotated[int | None, typer.Option(min=1, help="Steps to train for, in all.")]
+RunSeed = Annotated[int, typer.Option(min=0, help="The run's seed.")]
+BatchSize = Annotated[int, typer.Option(min=1, help="Examples in a step.")]
+LearningRate = Annotated[float | None, typer.Option(help="At its peak.")]
+Model = Annotated[
+    Path | None, typer.Option(help="An .onnx file or a run's folder. By default, the shipped one.")
+]
+
+
+def _radians(degrees: float | None) -> float | None:
+    if degrees is not None and not 18 <= degrees <= 148:
+        raise typer.BadParameter(f"give 18 to 148 degrees, not {degrees:g}")
+    return degrees and math.radians(degrees)
+
+
+FOV = typer.Option(callback=_radians, help="The camera's view from left to right, in degrees.")
 
 
 def _value(text: str) -> Any:

@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from rich.console import Console
 
 from taugym.cli.arguments import (
     DEFAULT_ENV,
@@ -15,6 +14,7 @@ from taugym.cli.arguments import (
     parse_lists,
     parse_options,
 )
+from taugym.cli.tables import show
 from taugym.core.files import fresh_name
 
 
@@ -45,9 +45,8 @@ def compare(
     from taugym.envs.adapters import batch_type
 
     options, swept = parse_options(settings, env_id), parse_lists(sweep)
-    if not swept and not options.keys() & {"layout", "world"}:
-        layouts = batch_type(env_id).options_type.choices("layout")
-        swept = {"layout": [layout for layout in layouts if layout != "mixed"]}
+    if not swept and (layouts := batch_type(env_id).options_type.layouts_left_open(options)):
+        swept = {"layout": layouts}
     policies = [
         name.strip()
         for given in policy or batch_type(env_id).usual_policies
@@ -57,7 +56,5 @@ def compare(
     results = api.compare(
         env_id, policies, episodes, seed=seed, sweep=swept, out=out, overwrite=overwrite, **options
     )
-    console = Console()
-    console.width = console.width if console.is_terminal else 200
-    console.print(results.table())
+    show(results.table())
     print(f"Report: {out / 'report.html'}")

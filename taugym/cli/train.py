@@ -6,12 +6,30 @@ from typing import Annotated
 import typer
 
 from taugym import agents
-from taugym.cli.arguments import DEFAULT_ENV, EnvId, OutFolder, Overwrite, Settings, parse_options
+from taugym.cli import depth
+from taugym.cli.arguments import (
+    DEFAULT_ENV,
+    EnvId,
+    OutFolder,
+    Overwrite,
+    RunSeed,
+    Settings,
+    Steps,
+    parse_options,
+)
+from taugym.core.errors import import_extra, unknown
 from taugym.core.files import check_unused
 
-app = typer.Typer(help="Train an agent. Needs the [train] extra.", no_args_is_help=True)
+_TRAINERS = {
+    "ppo": "taugym.agents.training",
+    "sac": "taugym.agents.training",
+    "mobilenettt": "taugym.learning.depth.training",
+}
 
-Steps = Annotated[int | None, typer.Option(min=1, help="Environment steps in all.")]
+app = typer.Typer(
+    help="Train an agent or a network. Needs the [train] extra.", no_args_is_help=True
+)
+app.command("mobilenettt")(depth.train)
 
 
 @app.command("ppo", help="Train a PPO agent and export it.")
@@ -23,7 +41,7 @@ def train_agent(
     envs: Annotated[
         int | None, typer.Option(min=1, help="Environments that step together.")
     ] = None,
-    seed: Annotated[int, typer.Option(min=0, help="The run's seed.")] = 0,
+    seed: RunSeed = 0,
     settings: Settings = None,
     out: OutFolder = None,
     overwrite: Overwrite = False,
@@ -47,7 +65,11 @@ def resume(
     folder: Annotated[Path, typer.Argument(help="The run's folder.")], steps: Steps = None
 ) -> None:
     """Go on from a run's last checkpoint."""
-    print(f"Policy: {agents.resume(folder, steps)}")
+    from taugym.learning.runs import RunPlan
+
+    if (kind := RunPlan.read(folder).algorithm) not in _TRAINERS:
+        raise unknown(f"algorithm in {folder}:", kind, _TRAINERS)
+    print(f"Model: {import_extra(_TRAINERS[kind], 'train').resume(folder, steps)}")
 
 
 def export(

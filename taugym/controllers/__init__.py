@@ -12,12 +12,14 @@ from taugym.controllers.laws import (
 )
 from taugym.controllers.regions import Profile
 from taugym.controllers.rows import TauRows
+from taugym.controllers.sense_act import SenseAct
 from taugym.core.policy import Policy
 
 __all__ = [
     "CONTROLLERS",
     "Profile",
     "Random",
+    "SenseAct",
     "SingleWall",
     "SteeringLaw",
     "Straight",
@@ -32,6 +34,7 @@ CONTROLLERS: dict[str, Callable[..., Policy]] = {
     "tau-balancing-fixed": TauBalancingFixed,
     "single-wall": SingleWall,
     "tau-switching": TauSwitching,
+    "sense-act": SenseAct,
     "tau-rows": TauRows,
     "straight": Straight,
     "random": Random,

@@ -13,7 +13,11 @@ HORIZON = slice(3, 5)  # those of them that are too low to show a ceiling or pas
 PEAK_DROP = 0.1
 
 _COLUMN = np.arange(COLUMNS)
-FAR_LEFT, LEFT, CENTER, RIGHT, FAR_RIGHT = (_COLUMN // 4 == region for region in range(5))
+FIVE_REGIONS = {
+    name: _COLUMN // 4 == index
+    for index, name in enumerate(("far_left", "left", "center", "right", "far_right"))
+}
+FAR_LEFT, LEFT, CENTER, RIGHT, FAR_RIGHT = FIVE_REGIONS.values()
 
 
 def column_tangents(fov: float) -> FloatArray:
@@ -57,12 +61,15 @@ class Profile(NamedTuple):
         """The left and right regions of thesis 6.4.1, as (n, COLUMNS) masks.
 
         Each runs outward from its side's highest column that is at least 10% below the peak.
-        Where a side has no such column, its outermost one stands for it.
+        Where a side has no such column, its outermost known one stands for it.
         """
         highest = self.tau.max(axis=1, keepdims=True)
         off_center = np.abs(_COLUMN - (COLUMNS - 1) / 2)
         peak = np.where(self.tau == highest, off_center, np.inf).argmin(axis=1)[:, None]
         lower = self.tau * (self.tau <= (1 - PEAK_DROP) * highest)
-        left_end = (lower * (_COLUMN < peak)).argmax(axis=1)[:, None]
-        right_start = COLUMNS - 1 - (lower * (_COLUMN > peak))[:, ::-1].argmax(axis=1)[:, None]
+        known = self.tau > 0
+        left_end = (lower * (_COLUMN < peak) + known).argmax(axis=1)[:, None]
+        right_start = (
+            COLUMNS - 1 - (lower * (_COLUMN > peak) + known)[:, ::-1].argmax(axis=1)[:, None]
+        )
         return _COLUMN <= left_end, _COLUMN >= right_start

@@ -8,6 +8,7 @@ import numpy as np
 from taugym.core.arrays import FloatArray
 
 FIELD_OF_VIEW = math.radians(87)
+FOV_LIMITS = 0.3, 2.6
 ASPECT = 4 / 3
 MOUNT_HEIGHT = 0.4
 
@@ -28,3 +29,8 @@ class Camera:
     def center(self) -> FloatArray:
         """Column and row of the axis, where pixel centres are whole numbers."""
         return np.array([(side - 1) / 2 for side in self.size])
+
+    def scaled(self, factor: float) -> "Camera":
+        """The same view with more or fewer pixels."""
+        width, height = (max(round(side * factor), 16) for side in self.size)
+        return Camera((width, height), self.fov)

@@ -2,13 +2,13 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from taugym.core.arrays import ByteArray
+from taugym.core.arrays import Array, ByteArray
 from taugym.core.errors import UsageError
 
 PICTURES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm")
@@ -21,13 +21,19 @@ def _natural(path: Path) -> list[str | int]:
     return [int(part) if index % 2 else part for index, part in enumerate(parts)]
 
 
-def _picture(path: Path) -> ByteArray:
+def pictures_in(folder: Path, suffixes: Collection[str] = PICTURES) -> list[Path]:
+    """A folder's pictures, in the order that a person would number them."""
+    files = (each for each in folder.iterdir() if not each.name.startswith("."))
+    return sorted((each for each in files if each.suffix.lower() in suffixes), key=_natural)
+
+
+def read_picture(path: Path, mode: int = cv2.IMREAD_COLOR_RGB) -> Array:
     # Unlike imread, imdecode takes any file name on Windows and refuses a JPEG that is cut short.
     raw = np.fromfile(path, np.uint8)
-    picture = cv2.imdecode(raw, cv2.IMREAD_COLOR) if raw.size else None
+    picture = cv2.imdecode(raw, mode) if raw.size else None
     if picture is None:
         raise UsageError(f"{path} cannot be read as a picture.")
-    return picture.astype(np.uint8, copy=False)
+    return picture
 
 
 class Footage:
@@ -42,13 +48,10 @@ class Footage:
         self._pictures: list[Path] = []
         self.count: int | None
         if self.path.is_dir():
-            files = (each for each in self.path.iterdir() if not each.name.startswith("."))
-            self._pictures = sorted(
-                (f for f in files if f.suffix.lower() in PICTURES), key=_natural
-            )
+            self._pictures = pictures_in(self.path)
             if not self._pictures:
                 raise UsageError(f"{path} holds no pictures ({', '.join(PICTURES)}).")
-            self.count, first = len(self._pictures), _picture(self._pictures[0])
+            self.count, first = len(self._pictures), read_picture(self._pictures[0])
         elif self.path.is_file():
             video = cv2.VideoCapture(str(self.path.absolute()))
             self.count = max(int(video.get(cv2.CAP_PROP_FRAME_COUNT)), 0) or None
@@ -74,11 +77,11 @@ class Footage:
                         *self.size, *size, name
                     )
                 )
-            yield seconds, np.asarray(cv2.cvtColor(picture, cv2.COLOR_BGR2RGB), np.uint8)
+            yield seconds, picture
 
     def _folder(self) -> Iterator[tuple[str, float, ByteArray]]:
         for index, path in enumerate(self._pictures):
-            yield str(path), index / self.fps, _picture(path)
+            yield str(path), index / self.fps, read_picture(path)
 
     def _video(self) -> Iterator[tuple[str, float, ByteArray]]:
         video = cv2.VideoCapture(str(self.path.absolute()))
@@ -88,7 +91,8 @@ class Footage:
                 stated = video.get(cv2.CAP_PROP_POS_MSEC) / 1000
                 stamp = stated if stated > stamp else stamp + 1 / rate  # some frames have none
                 seconds = stamp if self._own_times else index / self.fps
-                yield f"frame {index} of {self.path}", seconds, np.asarray(frame[1], np.uint8)
+                picture = np.asarray(cv2.cvtColor(frame[1], cv2.COLOR_BGR2RGB), np.uint8)
+                yield f"frame {index} of {self.path}", seconds, picture
                 index += 1
         finally:
             video.release()

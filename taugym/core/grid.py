@@ -14,7 +14,7 @@ MAX_TAU = RANGE / MIN_SPEED
 
 
 class TauGrid(NamedTuple):
-    """A batch of grids, each (ROWS, COLUMNS).
+    """A grid of (ROWS, COLUMNS), or a batch of them.
 
     Confidence 0 with τ = RANGE / speed is open space; confidence 0 with τ = 0 is unknown.
     """
@@ -37,3 +37,14 @@ def tau_from_depth(depth: FloatArray, velocity: FloatArray) -> FloatArray:
     tau = np.empty(depth.shape, np.float32)
     _divide(depth, velocity, tau)
     return tau
+
+
+def unknown_grid() -> TauGrid:
+    return TauGrid(np.zeros((ROWS, COLUMNS), np.float32), np.zeros((ROWS, COLUMNS), np.float32))
+
+
+def grid_from_estimate(depth: FloatArray, confidence: FloatArray, speed: float) -> TauGrid:
+    """A network's output as a grid. Where it expects no surface in range, there is open space."""
+    surface = (confidence >= 0.5) & (depth < RANGE)
+    tau = tau_from_depth(np.where(surface, depth, RANGE)[None], np.array([[speed]], np.float32))
+    return TauGrid(tau[0], np.minimum(confidence, 1) * surface)

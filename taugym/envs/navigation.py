@@ -17,7 +17,7 @@ from taugym.core.threads import available_threads
 from taugym.envs.batch import Batch
 from taugym.envs.options import NavigationOptions
 from taugym.envs.task import OUTCOME, PREVIOUS, judge
-from taugym.perception import GeometricTau
+from taugym.perception.geometric import GeometricTau
 from taugym.sim.body import Motion
 from taugym.sim.plan_view import PlanView, plan_view
 from taugym.sim.rig import SimulatedRig
@@ -76,6 +76,14 @@ def _motion(physics: str) -> Callable[[Worlds, Array], Motion]:
     return KinematicMotion
 
 
+def _perception(options: NavigationOptions, count: int, threads: int) -> Perception:
+    if options.perception == "geometric":
+        return GeometricTau()
+    from taugym.perception.estimators import FramePerception  # OpenCV takes a while to import
+
+    return FramePerception(options.perception, options.model, options.camera, count, threads)
+
+
 class Navigation(Batch):
     options_type: ClassVar[type[NavigationOptions]]
     options: NavigationOptions
@@ -85,9 +93,9 @@ class Navigation(Batch):
         self.options = options = self.options_type.checked(given)
         self.observation_space = observation_space(options)
         self.action_space = spaces.Box(-1, 1, (1,))
-        self.perception: Perception = GeometricTau()
-        channels = {*self.perception.channels, *options.observe}
         threads = options.threads or available_threads()
+        self.perception = _perception(options, count, threads)
+        channels = {*self.perception.channels, *options.observe}
         self.rig = SimulatedRig(
             options.scenery(),
             count,

@@ -51,6 +51,12 @@ class Options(BaseModel):
         return get_args(annotation) if get_origin(annotation) is Literal else ()
 
     @classmethod
+    def layouts_left_open(cls, given: dict[str, Any]) -> list[str]:
+        """The single layouts, unless `given` settles the course."""
+        settled = "layout" not in cls.model_fields or given.keys() & {"layout", "world"}
+        return [] if settled else [name for name in cls.choices("layout") if name != "mixed"]
+
+    @classmethod
     def check_names(cls, given: dict[str, Any]) -> None:
         """A mistyped option or choice gets an error with the nearest valid one."""
         for name, value in given.items():
@@ -92,7 +98,10 @@ class NavigationOptions(Options):
     )
     length: float = Field(20.0, ge=20, le=2000, description="least length of a layout, in metres")
     texture: Literal["rich", "sparse", "plain"] = Field("rich", description="detail on surfaces")
-    perception: Literal["geometric"] = Field("geometric", description="what fills the τ grid")
+    perception: Literal["geometric", "flow", "flow-derotated", "mobilenettt"] = Field(
+        "geometric", description="what fills the τ grid"
+    )
+    model: Path | None = Field(None, description="your own network for that perception")
     physics: Literal["kinematic", "bullet"] = Field("kinematic", description="what moves the robot")
     speed: float = Field(1.0, ge=MIN_SPEED, le=robot.MAX_SPEED, description="cruise speed, m/s")
     control: Literal["turn"] = Field("turn", description="what the action sets")
@@ -139,6 +148,8 @@ class NavigationOptions(Options):
         if self.world is None and (self.route is not None or self.goal_radius):
             name = "goal_radius" if self.route is None else "route"
             raise ValueError(f"{name} needs world=, since a layout brings its own route")
+        if self.model is not None and self.perception == "geometric":
+            raise ValueError("model needs a perception that runs a network, such as mobilenettt")
         if self.world is not None and (clash := {"layout", "length"} & self.model_fields_set):
             raise ValueError(f"give world or {min(clash)}, not both")
         return self
@@ -159,7 +170,7 @@ class NavigationOptions(Options):
 
     @property
     def useful_batch_size(self) -> int:
-        pixels = math.prod(self.image_size) if self.observe else 1
+        pixels = math.prod(self.image_size) if self.observe or self.perception != "geometric" else 1
         most = 8 if self.physics == "bullet" else super().useful_batch_size
         return min(max(2**21 // pixels, 1), int(20_000 / self.length), most)
 

@@ -14,8 +14,8 @@ from taugym.core.files import replacing
 
 # A palette for each frame lets ffmpeg stream; one for the whole film would hold it all in memory.
 _GIF_FILTER = (
-    "fps=8,scale='min(iw,624)':-1:flags=area,split[a][b];"
-    "[a]palettegen=max_colors=96:stats_mode=single[p];[b][p]paletteuse=new=1:dither=none"
+    "fps=8,scale='min(iw,552)':-1:flags=area,split[a][b];"
+    "[a]palettegen=max_colors=64:stats_mode=single[p];[b][p]paletteuse=new=1:dither=none"
 )
 _FORMATS: dict[str, dict[str, Any]] = {
     ".mp4": {"codec": "libx264", "quality": 7, "output_params": ["-preset", "veryfast"]},
@@ -33,7 +33,12 @@ def write_video(path: Path, frames: Iterable[ByteArray], fps: float) -> None:
     with replacing(path) as scratch:
         scratch.touch()  # ffmpeg would report an unwritable place only as a broken pipe
         writer = imageio_ffmpeg.write_frames(
-            scratch.absolute(), (width, height), fps=fps, macro_block_size=2, **settings
+            scratch.absolute(),
+            (width, height),
+            fps=fps,
+            macro_block_size=2,
+            ffmpeg_log_level="error",
+            **settings,
         )
         try:
             writer.send(None)

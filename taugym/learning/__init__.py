@@ -1,1 +1,1 @@
-"""PyTorch definitions, training and export. Everything here needs the [train] extra."""
+"""The perception networks: their data, scores, PyTorch definitions, training and export."""

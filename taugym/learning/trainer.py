@@ -31,14 +31,15 @@ def fit(
     steps: int,
     learning_rate: float,
     folder: Path,
+    resuming: bool,
 ) -> None:
-    """Train with Adam, from the folder's checkpoint if it has one.
+    """Train with Adam, from the folder's checkpoint if `resuming`.
 
     `batches(done)` yields the examples that follow `done` steps. The learning rate rises briefly
     and then falls in a straight line.
     """
     optimizer, done = torch.optim.Adam(model.parameters(), learning_rate, fused=True), 0
-    if (folder / CHECKPOINT).exists():
+    if resuming:
         saved = torch.load(folder / CHECKPOINT, map_location="cpu")
         model.load_state_dict(saved["model"])
         optimizer.load_state_dict(saved["optimizer"])
@@ -53,7 +54,7 @@ def fit(
 
     with (
         progress_bar("Training", steps, done) as advance,
-        SummaryWriter(folder / "tensorboard") as board,  # type: ignore[no-untyped-call]
+        SummaryWriter(folder / "tensorboard") as board,
         resumable(folder, save),
     ):
         for _, examples in zip(range(done, steps), batches(done), strict=False):

@@ -1,11 +1,52 @@
 """Gets camera frames into the form that an estimator needs."""
 
+from typing import Any
+
 import cv2
 import numpy as np
 
 from taugym.core.arrays import ByteArray
+from taugym.core.errors import UsageError
+
+_SIDES = 16, 16_384
+_DARK = 4.0  # mean grey level
 
 
-def as_planes(earlier: ByteArray, later: ByteArray) -> ByteArray:
-    """Two RGB frames as (6, height, width)."""
-    return np.stack([*cv2.split(earlier), *cv2.split(later)])
+def checked_frame(frame: Any) -> ByteArray:
+    """A user's grey, RGB or RGBA frame as contiguous (height, width, 1 or 3)."""
+    array = np.asarray(frame)
+    if array.dtype != np.uint8:
+        raise UsageError(f"A frame must be uint8, from 0 to 255, not {array.dtype}.")
+    array = array[..., None] if array.ndim == 2 else array
+    sides = array.shape[:2]
+    if (
+        array.shape[2:] not in ((1,), (3,), (4,))
+        or min(sides) < _SIDES[0]
+        or max(sides) > _SIDES[1]
+    ):
+        raise UsageError(
+            "A frame must be (height, width) or (height, width, 1, 3 or 4), with sides of "
+            f"{_SIDES[0]} to {_SIDES[1]} pixels, not {np.shape(frame)}."
+        )
+    return np.ascontiguousarray(array[..., :3])
+
+
+def _is_colour(frame: ByteArray) -> bool:
+    return frame.shape[2:] == (3,)
+
+
+def as_grey(frame: ByteArray) -> ByteArray:
+    grey = cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) if _is_colour(frame) else frame
+    return np.asarray(grey).reshape(frame.shape[:2])
+
+
+def as_planes(*frames: ByteArray) -> ByteArray:
+    """Grey or RGB frames as (3 for each, height, width)."""
+    planes = [p for f in frames for p in (*cv2.split(f),) * (1 if _is_colour(f) else 3)]
+    return np.array(planes, np.uint8)
+
+
+def is_blank(frame: ByteArray) -> bool:
+    """Whether the lens is capped or the sensor is saturated."""
+    mean, deviation = cv2.meanStdDev(frame)
+    return bool(mean.max() < _DARK or deviation.max() == 0)

@@ -8,7 +8,7 @@ import numpy as np
 
 from taugym.core import robot
 from taugym.core.arrays import Array, ByteArray, FloatArray, IntArray, record_type
-from taugym.core.camera import FIELD_OF_VIEW, MOUNT_HEIGHT
+from taugym.core.camera import FIELD_OF_VIEW, FOV_LIMITS, MOUNT_HEIGHT
 from taugym.core.compiled import kernel
 from taugym.core.dice import normal, reseed, uniform
 from taugym.sim.worlds.looks import ROBOT_STREAM
@@ -26,7 +26,7 @@ class Quirk(NamedTuple):
 QUIRKS = {
     "camera_height": Quirk(MOUNT_HEIGHT, (0.36, 0.44), (0.1, 2.0), "metres above the ground"),
     "camera_pitch": Quirk(0.0, (-0.05, 0.05), (-0.8, 0.8), "radians; positive looks down"),
-    "fov": Quirk(FIELD_OF_VIEW, (1.45, 1.59), (0.3, 2.6), "horizontal view, in radians"),
+    "fov": Quirk(FIELD_OF_VIEW, (1.45, 1.59), FOV_LIMITS, "horizontal view, in radians"),
     "light": Quirk(1.0, (0.6, 1.3), (0.0, 4.0), "brightness of the scene"),
     "image_noise": Quirk(0.0, (0.0, 5.0), (0.0, 64.0), "deviation, in grey levels"),
     "blur": Quirk(0.0, (0.0, 1.0), (0.0, 16.0), "deviation of a Gaussian blur, in pixels"),

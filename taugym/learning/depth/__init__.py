@@ -1,0 +1,1 @@
+"""MobileNeTTT and its relatives: their data, definition, training and scores."""

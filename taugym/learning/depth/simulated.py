@@ -1,0 +1,88 @@
+"""Fresh examples from robots that wander through simulated worlds."""
+
+import itertools
+from collections.abc import Iterator
+from typing import Any, Self, cast
+
+import numpy as np
+
+from taugym.controllers import TauBalancing, TauRows
+from taugym.core.arrays import Array, IntArray
+from taugym.core.grid import RANGE
+from taugym.envs.adapters import batch_type
+from taugym.envs.navigation import Navigation
+from taugym.learning.depth.samples import Samples, joined, label
+from taugym.perception.frames import as_planes
+from taugym.sim.render.view import LEVEL_LABEL
+
+_CORRIDOR, _VINEYARD = "TTTCorridor-v0", "TTTVineyard-v0"
+_INDOORS = ["mixed"] * 6 + ["clutter", "clutter", "crowd", "crowd", "single_wall"]
+# What the shipped network is trained on: a share of the examples, an id, and options.
+MIXTURE: list[tuple[float, str, dict[str, Any]]] = [
+    (0.25, _CORRIDOR, {"layout": _INDOORS}),
+    (0.125, _CORRIDOR, {"layout": _INDOORS, "speed": 0.5}),
+    (0.125, _CORRIDOR, {"layout": _INDOORS, "texture": "sparse", "speed": 1.5}),
+    (0.1875, _CORRIDOR, {"layout": _INDOORS, "texture": "plain"}),
+    (0.25, _VINEYARD, {}),
+    (0.0625, _VINEYARD, {"texture": "sparse", "speed": 0.5}),
+]
+GROUPS, _STEPS_APART, _STILL_SHARE = 24, 12, 0.05
+
+
+class Wanderers:
+    """Robots that an analytic law keeps on course while noise pushes them off it.
+
+    They take turns in groups, so that examples which come together are from different worlds.
+    """
+
+    def __init__(self, env_id: str, options: dict[str, Any], count: int, first_seed: int) -> None:
+        options = options | {"perception": "geometric", "observe": [], "threads": 1}
+        self._batch = batch = cast(Navigation, batch_type(env_id)(count * GROUPS, **options))
+        self.camera = batch.options.camera
+        self._policy = TauRows(fov=self.camera.fov) if _VINEYARD in env_id else TauBalancing()
+        self._random = np.random.default_rng(first_seed)
+        self._turns = itertools.cycle(batch.everyone.reshape(GROUPS, count))
+        batch.reset(batch.everyone, batch.seed(first_seed))
+        self._observation, _ = batch.observe(batch.everyone)
+
+    def _advance(self, ids: IntArray, push: Array) -> Array:
+        """One step. Returns who began a new episode."""
+        batch = self._batch
+        action, _ = self._policy.predict({k: v[ids] for k, v in self._observation.items()})
+        batch.act(ids, action + push)
+        outcomes = self._observe(ids)
+        ended: Array = outcomes["terminated"] | outcomes["truncated"]
+        if ended.any():
+            batch.reset(ids[ended])
+            self._observe(ids[ended])
+        return ended
+
+    def _observe(self, ids: IntArray) -> Array:
+        latest, outcomes = self._batch.observe(ids)
+        for key, value in latest.items():
+            self._observation[key][ids] = value
+        return outcomes
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Samples:
+        ids, rig, random = next(self._turns), self._batch.rig, self._random
+        push = random.normal(0, 0.3, (len(ids), 1))
+        for _ in range(_STEPS_APART):
+            self._advance(ids, push)
+        earlier = rig.frames(ids, ["image"])["image"]
+        repeated = self._advance(ids, push) | (random.random(len(ids)) < _STILL_SHARE)
+        later = rig.frames(ids, ["image", "depth", "labels"])
+        earlier[repeated] = later["image"][repeated]
+        frames = np.stack([*map(as_planes, earlier, later["image"])])
+        return label(frames, later["depth"], RANGE, later["labels"] == LEVEL_LABEL)
+
+
+def simulate(count: int, first_seed: int, **options: Any) -> Iterator[Samples]:
+    """Endless batches of about `count` from the MIXTURE."""
+    crowds = [
+        Wanderers(name, own | options, max(round(share * count), 1), first_seed + 2**16 * index)
+        for index, (share, name, own) in enumerate(MIXTURE)
+    ]
+    return (joined(map(next, crowds)) for _ in itertools.count())

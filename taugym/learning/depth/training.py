@@ -1,0 +1,159 @@
+"""Trains or fine-tunes MobileNeTTT, and exports it for `perception="mobilenettt"`."""
+
+import functools
+import itertools
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import torch
+from pydantic import Field
+
+from taugym.core.arrays import ByteArray, FloatArray
+from taugym.core.camera import Camera
+from taugym.core.errors import UsageError
+from taugym.core.files import fresh_name, new_folder
+from taugym.core.grid import RANGE
+from taugym.core.seeds import FIRST_TUNING_SEED, training_seed
+from taugym.learning.depth.augment import augmented
+from taugym.learning.depth.datasets import in_order, open_dataset, shuffled
+from taugym.learning.depth.metrics import score
+from taugym.learning.depth.network import DEFAULT_BACKBONE, MobileNeTTT, load_weights, save_weights
+from taugym.learning.depth.samples import Samples
+from taugym.learning.depth.simulated import GROUPS, simulate
+from taugym.learning.export import export_checked
+from taugym.learning.runs import RunPlan
+from taugym.learning.trainer import best_device, fit
+from taugym.perception.mobilenettt import ABOUT_KEY, SHIPPED
+
+TOLERANCE = 1e-3
+WEIGHTS = SHIPPED.with_suffix(".safetensors")
+_VALIDATION_SIZE, _VALIDATION_SHARE, _ATTENTION_EVERY = 384, 0.1, 16
+
+
+class _Plan(RunPlan):
+    backbone: str
+    batch_size: int = Field(ge=2, le=4096)
+    learning_rate: float = Field(gt=0, le=1)
+    data: Path | None = None
+    fov: float | None = None
+
+
+class _Examples:
+    """Fresh simulated examples, or a dataset whose last tenth is kept for validation."""
+
+    def __init__(self, plan: _Plan) -> None:
+        self._plan = plan
+        self._dataset = open_dataset(plan.data, plan.fov) if plan.data else None
+        self.camera, self.reach = Camera(), RANGE
+        if self._dataset is not None:
+            self.camera, self.reach = self._dataset.camera, self._dataset.reach
+            self._split = int(len(self._dataset) * (1 - _VALIDATION_SHARE))
+            if self._split < 1:
+                raise UsageError(f"Training needs two examples or more, and {plan.data} has fewer.")
+
+    def batches(self, done: int) -> Iterator[Samples]:
+        seed, size = training_seed(self._plan.seed, done * 2**10), self._plan.batch_size // 2
+        if self._dataset is None:
+            return augmented(simulate(size, seed, randomize=True), seed)
+        return augmented(shuffled(self._dataset, range(self._split), size, seed), seed)
+
+    def validation(self) -> list[Samples]:
+        if self._dataset is None:
+            batches = simulate(32, FIRST_TUNING_SEED)
+            return list(itertools.islice(batches, GROUPS, GROUPS + _VALIDATION_SIZE // 32))
+        rows = range(self._split, len(self._dataset))
+        return list(in_order(self._dataset, rows[:: -(-len(rows) // _VALIDATION_SIZE)]))
+
+
+def _estimate(model: MobileNeTTT, frames: ByteArray) -> tuple[FloatArray, FloatArray]:
+    with torch.no_grad():
+        depth, confidence = model(torch.from_numpy(frames).to(model.head.place.device))
+    return depth.cpu().numpy(), confidence.cpu().numpy()
+
+
+def export(model: MobileNeTTT, camera: Camera, frames: ByteArray, path: Path) -> float:
+    """Write ONNX, and check it on `frames`. Returns the largest difference from PyTorch."""
+    frames = np.concatenate([frames, frames[..., ::-1]])
+    depth, confidence = _estimate(model.cpu().eval(), frames)
+    about = {"size": camera.size, "fov": camera.fov, "depth_range": model.depth_range}
+    expected, metadata = {"depth": depth, "confidence": confidence}, {ABOUT_KEY: json.dumps(about)}
+    return export_checked(model, {"frames": frames}, expected, path, TOLERANCE, metadata)
+
+
+def _learn(
+    model: MobileNeTTT, plan: _Plan, examples: _Examples, folder: Path, resuming: bool
+) -> Path:
+    device, held_out, calls = best_device(), examples.validation(), itertools.count()
+    model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    model.depth_range = examples.reach
+
+    def loss_of(samples: Samples) -> torch.Tensor:
+        frames, depth, mask = (torch.from_numpy(part).to(device) for part in samples[:3])
+        if model.attention:  # its 45 weights need a gradient of the frames, a third of a step
+            model.attention.requires_grad_(next(calls) % _ATTENTION_EVERY == 0)
+        return model.loss(frames, depth, mask)
+
+    def validate() -> dict[str, float]:
+        scores = score(functools.partial(_estimate, model), held_out)["upright"]
+        return {name: scores[name] for name in ("ARE", "δ1", "F1")}
+
+    plan.write(folder)
+    fit(
+        model, examples.batches, loss_of, validate, plan.steps, plan.learning_rate, folder, resuming
+    )
+    save_weights(model, folder / WEIGHTS.name)
+    export(model, examples.camera, held_out[0].frames, folder / SHIPPED.name)
+    return folder / SHIPPED.name
+
+
+def train(
+    *,
+    data: Path | str | None = None,
+    fov: float | None = None,
+    start: Path | str | None = None,
+    backbone: str | None = None,
+    steps: int | None = None,
+    batch_size: int = 32,
+    learning_rate: float | None = None,
+    seed: int = 0,
+    out: Path | str | None = None,
+    overwrite: bool = False,
+) -> Path:
+    """Train on `data`, or else on fresh simulated examples. Returns the exported model's path.
+
+    `start` is `"shipped"`, a run's folder or a `.safetensors` file to fine-tune. Without it, the
+    backbone starts from its ImageNet weights.
+    """
+    if start and backbone:
+        raise UsageError("Give weights to start from or a backbone, not both.")
+    if fov and not data:
+        raise UsageError("A field of view describes a dataset, and none is given.")
+    plan = _Plan.checked(
+        algorithm="mobilenettt",
+        steps=(2_000 if start else 14_000) if steps is None else steps,
+        seed=seed,
+        backbone=backbone or DEFAULT_BACKBONE,
+        batch_size=batch_size,
+        learning_rate=(5e-4 if start else 2e-3) if learning_rate is None else learning_rate,
+        data=data and Path(data).absolute(),
+        fov=fov,
+    )
+    examples = _Examples(plan)
+    torch.manual_seed(seed)
+    if start:
+        path = WEIGHTS if str(start) == "shipped" else Path(start)
+        model = load_weights(path / WEIGHTS.name if path.is_dir() else path)
+        plan.backbone = model.backbone_name
+    else:
+        model = MobileNeTTT(plan.backbone)
+    folder = new_folder(out or fresh_name(plan.algorithm), overwrite)
+    return _learn(model, plan, examples, folder, resuming=False)
+
+
+def resume(folder: Path, steps: int | None = None) -> Path:
+    plan = _Plan.read(folder)
+    plan.steps = steps or plan.steps
+    model = MobileNeTTT(plan.backbone, pretrained=False)
+    return _learn(model, plan, _Examples(plan), folder, resuming=True)
