@@ -1,10 +1,14 @@
 """The event type, the event camera and event files."""
 
+from typing import Any
+
+from taugym.core.errors import unknown
 from taugym.events.camera import EventCamera
 from taugym.events.columns import as_events
 from taugym.events.emulator import Emulator
+from taugym.events.files import Recording, Stream, iter_read, read, write
 from taugym.events.model import PRESETS, PixelModel
-from taugym.events.types import ATIS, DAVIS346, DVS128, EVENT, SENSORS, Events, join
+from taugym.events.types import ATIS, DAVIS346, DVS128, EVENT, SENSORS, Events, Size, join
 from taugym.events.v2e import V2eCamera
 
 EMULATORS: dict[str, type[Emulator]] = {"taugym": EventCamera, "v2e": V2eCamera}
@@ -21,7 +25,20 @@ __all__ = [
     "EventCamera",
     "Events",
     "PixelModel",
+    "Recording",
+    "Stream",
     "V2eCamera",
     "as_events",
+    "iter_read",
     "join",
+    "make_camera",
+    "read",
+    "write",
 ]
+
+
+def make_camera(size: Size | str, emulator: str = "taugym", **settings: Any) -> Emulator:
+    """A camera from one of `EMULATORS`."""
+    if emulator not in EMULATORS:
+        raise unknown("emulator", emulator, EMULATORS)
+    return EMULATORS[emulator](size, **settings)

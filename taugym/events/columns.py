@@ -72,6 +72,13 @@ def check_inside(x: Array, y: Array, size: Size) -> None:
         raise outside_sensor(x[first], y[first], size)
 
 
+def check_order(times: IntArray, latest: int | None = None) -> None:
+    times = times if latest is None else np.concatenate([[latest], times])
+    if (backwards := times[1:] < times[:-1]).any():
+        at = backwards.argmax()
+        raise UsageError(f"Time runs backwards, from {times[at]} to {times[at + 1]} µs.")
+
+
 def from_columns(columns: Sequence[Array], size: Size, unit: str = "us") -> Events:
     """Checked events from the columns t, x, y and p."""
     t, x, y, p = columns

@@ -62,6 +62,12 @@ class Emulator(abc.ABC):
             return np.empty(0, EVENT)
         return self._sense(grey, last, now - last)
 
+    def fit(self, frame: Array) -> Array:
+        """A frame scaled to the sensor, with each pixel the mean of what it covers."""
+        if frame.shape[:2] == self._shape:
+            return frame
+        return cv2.resize(frame, self.size, interpolation=cv2.INTER_AREA)
+
     def _grey(self, frame: Array) -> Array:
         if frame.shape == self._shape and frame.dtype == np.uint8:
             return np.ascontiguousarray(frame)

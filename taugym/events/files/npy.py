@@ -1,0 +1,85 @@
+"""NumPy's .npy and .npz. They are read in slices, since a memory map would stay resident."""
+
+import contextlib
+import math
+import tempfile
+import zipfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+from numpy.lib import format as npy
+
+from taugym.core.arrays import Array
+from taugym.core.errors import UsageError
+from taugym.events.files import tables
+from taugym.events.files.source import FORMAT, Hints, Source, check_format
+from taugym.events.types import EVENT, Events, Size
+
+
+class _Stored:
+    """An array in an open .npy file."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        first = npy.read_magic(file) == (1, 0)
+        read_header = npy.read_array_header_1_0 if first else npy.read_array_header_2_0
+        self.shape, self._by_column, self.dtype = read_header(file)
+        self._file, self._start = file, file.tell()
+        if self.dtype.hasobject:
+            raise UsageError("It holds pickled Python objects, which are never loaded.")
+
+    def _items(self, first: int, count: int) -> Array:
+        self._file.seek(self._start + first * self.dtype.itemsize)
+        raw = self._file.read(count * self.dtype.itemsize)
+        if len(raw) < count * self.dtype.itemsize:
+            raise UsageError(f"It is truncated: its array of shape {self.shape} is not all there.")
+        return np.frombuffer(raw, self.dtype).copy()
+
+    def __getitem__(self, rows: slice) -> Array:
+        length, width = math.prod(self.shape[:1]), math.prod(self.shape[1:])
+        start, stop, _ = rows.indices(length)
+        if self._by_column:
+            columns = [self._items(at * length + start, stop - start) for at in range(width)]
+            return np.stack(columns, axis=1)
+        return self._items(start * width, (stop - start) * width).reshape(-1, *self.shape[1:])
+
+
+@contextlib.contextmanager
+def open_npy(path: Path, hints: Hints) -> Iterator[Source]:
+    with path.open("rb") as file:
+        yield tables.from_array(_Stored(file), hints.size_given(), hints)
+
+
+@contextlib.contextmanager
+def open_npz(path: Path, hints: Hints) -> Iterator[Source]:
+    with zipfile.ZipFile(path) as archive:
+        arrays = {Path(name).stem: _Stored(archive.open(name)) for name in archive.namelist()}
+        stated = None
+        if "taugym_format" in arrays:
+            check_format(arrays["taugym_format"][:].item())
+            stated = arrays["size"][:]
+        yield tables.from_named_arrays(arrays, hints.size_given(stated), hints)
+
+
+def _write_header(file: IO[bytes], count: int) -> None:
+    """NumPy pads a header so that its length does not depend on the count."""
+    file.seek(0)
+    header = {"descr": EVENT.descr, "fortran_order": False, "shape": (count,)}
+    npy.write_array_header_1_0(file, header)
+
+
+def write_npy(path: Path, batches: Iterable[Events], size: Size) -> None:
+    with path.open("wb") as file:
+        _write_header(file, 0)
+        written = sum(file.write(batch.view(np.uint8).data) for batch in batches)
+        _write_header(file, written // EVENT.itemsize)
+
+
+def write_npz(path: Path, batches: Iterable[Events], size: Size) -> None:
+    with path.open("wb") as file:
+        np.savez(file, taugym_format=FORMAT, size=size)
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as folder:
+        write_npy(entry := Path(folder, "events.npy"), batches, size)
+        with zipfile.ZipFile(path, "a", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+            archive.write(entry, entry.name)

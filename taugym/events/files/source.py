@@ -1,0 +1,48 @@
+"""What each format's reader is told, and what it gives back."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from taugym.core.errors import UsageError
+from taugym.events.types import Events, Size, sensor_size
+
+BATCH = 2**16  # events in memory at a time
+FORMAT = 1  # of taugym's own HDF5 and .npz files
+
+
+class Source(NamedTuple):
+    size: Size
+    batches: Iterable[Events]
+    total: int | None = None
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the user says of a file. A size or unit must agree with any that the file states."""
+
+    size: Size | None = None
+    time_unit: str | None = None
+    columns: tuple[str, ...] | None = None
+
+    def size_given(self, stated: Any = None) -> Size:
+        if stated is None:
+            if self.size is None:
+                raise UsageError(
+                    "It does not state the sensor's size. Give size=(width, height), or --size."
+                )
+            return self.size
+        size = sensor_size(stated)
+        if self.size not in (None, size):
+            raise UsageError(f"It states the size {size}, but {self.size} was given.")
+        return size
+
+    def unit_given(self, stated: str | None) -> str | None:
+        if stated and self.time_unit not in (None, stated):
+            raise UsageError(f"Its time unit is {stated!r}, but {self.time_unit!r} was given.")
+        return stated or self.time_unit
+
+
+def check_format(version: Any) -> None:
+    if version != FORMAT:
+        raise UsageError(f"It has format {version}, and this version of taugym reads {FORMAT}.")
