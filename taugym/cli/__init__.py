@@ -6,7 +6,7 @@ import traceback
 
 import typer
 
-from taugym.cli import compare, depth, experiment, listing, run, train, video
+from taugym.cli import compare, depth, events, experiment, listing, run, train, video
 from taugym.core.errors import UsageError
 
 app = typer.Typer(
@@ -27,6 +27,7 @@ evaluate.command("mobilenettt")(depth.evaluate)
 app.command("video")(video.video)
 app.command("experiment")(experiment.experiment)
 app.command("export")(train.export)
+app.add_typer(events.app, name="events")
 app.command("list")(listing.show)
 
 

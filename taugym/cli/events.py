@@ -1,0 +1,96 @@
+"""`taugym events`."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from taugym.cli.arguments import Overwrite, parse_lists
+from taugym.core.files import check_unused, fresh_name
+
+app = typer.Typer(help="Make, convert and view event recordings.", no_args_is_help=True)
+
+_SIZES = "WIDTHxHEIGHT, ATIS, DAVIS346 or DVS128"
+Recording = Annotated[
+    Path, typer.Argument(help="An .aedat4, .raw, .dat, .es, .csv, .txt, .h5, .npy, .npz or .bin.")
+]
+Out = Annotated[Path, typer.Argument(help="An .aedat4, .h5, .csv, .npy or .npz to write.")]
+StatedSize = Annotated[str | None, typer.Option(help=f"{_SIZES}, if the file does not say.")]
+TimeUnit = Annotated[str | None, typer.Option(help="s, ms, us or ns, if the file does not say.")]
+Columns = Annotated[str | None, typer.Option(help="Such as x,y,p,t, if the file does not say.")]
+
+
+def _size(text: str | None) -> Any:
+    sides = re.fullmatch(r"\W*(\d+)\s*[xX×,]\s*(\d+)\W*", text or "")
+    if text and not sides and not text[0].isalpha():
+        raise typer.BadParameter(f"expected {_SIZES}, not {text!r}", param_hint="--size")
+    return (int(sides[1]), int(sides[2])) if sides else text
+
+
+@app.command()
+def emulate(
+    footage: Annotated[Path, typer.Argument(help="A video, or a folder of pictures.")],
+    out: Out,
+    fps: Annotated[float | None, typer.Option(help="By default, the video's own times.")] = None,
+    size: Annotated[str | None, typer.Option(help=f"Scale frames to {_SIZES}.")] = None,
+    preset: Annotated[str | None, typer.Option(help="clean or noisy.")] = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="NAME=VALUE", help="A camera parameter, such as pos_thres."),
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+    emulator: Annotated[str, typer.Option(help="taugym or v2e.")] = "taugym",
+    overwrite: Overwrite = False,
+) -> None:
+    """Turn frames into events."""
+    from taugym.api import event_files
+    from taugym.core.footage import Footage
+    from taugym.events import PixelModel
+
+    given: Any = {k: v[0] if len(v) == 1 else v for k, v in parse_lists(settings).items()}
+    camera = dict(PixelModel.checked(preset, given), seed=seed, emulator=emulator)
+    tally = event_files.emulate(Footage(footage, fps), out, _size(size), overwrite, **camera)
+    print(f"{out}: {tally}")
+
+
+@app.command()
+def convert(
+    recording: Recording,
+    out: Out,
+    size: StatedSize = None,
+    time_unit: TimeUnit = None,
+    columns: Columns = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Write a recording in another format."""
+    from taugym.api import event_files
+    from taugym.events import iter_read
+
+    stream = iter_read(recording, _size(size), time_unit=time_unit, columns=columns)
+    print(f"{out}: {event_files.convert(stream, out, overwrite)}")
+
+
+@app.command()
+def show(
+    recording: Recording,
+    out: Annotated[
+        Path | None, typer.Option(help="An .mp4, .gif or .png. By default, an MP4 under runs/.")
+    ] = None,
+    frame_ms: Annotated[float, typer.Option(help="Less gives slow motion.")] = 33.333,
+    start: Annotated[float, typer.Option(help="Seconds to skip after the first event.")] = 0,
+    duration: Annotated[float | None, typer.Option(help="Seconds to show.")] = None,
+    size: StatedSize = None,
+    time_unit: TimeUnit = None,
+    columns: Columns = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Draw a recording, with ON events in blue and OFF in orange."""
+    from taugym.api import event_files
+    from taugym.events import iter_read
+
+    out = out or fresh_name("events").with_suffix(".mp4")
+    check_unused(out, overwrite)
+    stream = iter_read(recording, _size(size), time_unit=time_unit, columns=columns)
+    frames = event_files.show(stream, out, frame_ms, start, duration)
+    print(f"{out}: {frames:,} × {frame_ms:g} ms")
