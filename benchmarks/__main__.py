@@ -2,7 +2,7 @@
 
 import sys
 
-from benchmarks import simulator
+from benchmarks import events, simulator
 from taugym.core.errors import unknown
 from taugym.core.progress import progress_bar
 
@@ -10,6 +10,9 @@ GROUPS = {
     "steps": simulator.steps,
     "frames": simulator.frames,
     "vineyard": simulator.vineyard,
+    "event-camera": events.camera,
+    "representations": events.representations,
+    "event-memory": events.memory,
     "start-up": simulator.start_up,
 }
 

@@ -2,10 +2,12 @@
 
 import math
 import re
+import subprocess
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
 import cv2
+import imageio_ffmpeg
 import numpy as np
 
 from taugym.core.arrays import Array, ByteArray
@@ -34,6 +36,13 @@ def read_picture(path: Path, mode: int = cv2.IMREAD_COLOR_RGB) -> Array:
     if picture is None:
         raise UsageError(f"{path} cannot be read as a picture.")
     return picture
+
+
+def _damaged(video: Path) -> bool:
+    """OpenCV cannot tell a break from the end, so FFmpeg goes over the packets."""
+    command = [imageio_ffmpeg.get_ffmpeg_exe(), "-nostdin", "-v", "error", "-xerror"]
+    command += ["-i", str(video.absolute()), "-c", "copy", "-f", "null", "-"]
+    return bool(subprocess.run(command, capture_output=True, check=False).stderr)
 
 
 class Footage:
@@ -96,8 +105,8 @@ class Footage:
                 index += 1
         finally:
             video.release()
-        # Some containers only estimate the count from their duration, sound included.
-        if self.count and index < self.count and stamp + 1 / rate < 0.9 * self.count / rate:
+        # A whole video can fall short too, if it was trimmed or its sound runs on.
+        if self.count and index < self.count and _damaged(self.path):
             raise UsageError(
                 f"{self.path} is truncated or damaged: it has {index} of {self.count} frames."
             )

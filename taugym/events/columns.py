@@ -20,9 +20,9 @@ _FIELDS = {
 }
 _UNITS = {
     **dict.fromkeys(["s", "sec", "seconds"], "s"),
-    **dict.fromkeys(["ms", "milliseconds"], "ms"),
-    **dict.fromkeys(["us", "μs", "microseconds"], "us"),
-    **dict.fromkeys(["ns", "nanoseconds"], "ns"),
+    **dict.fromkeys(["ms", "msec", "milliseconds"], "ms"),
+    **dict.fromkeys(["us", "usec", "μs", "microseconds"], "us"),
+    **dict.fromkeys(["ns", "nsec", "nanoseconds"], "ns"),
 }
 
 

@@ -18,6 +18,8 @@ _EPOCH_NANOSECONDS = 10**17
 
 def _only_order(columns: Sequence[Array], size: Size) -> str:
     """The one order, with y after x, in which the rows are valid events."""
+    if len(columns) < 4:
+        raise UsageError(f"It has {len(columns)} columns, and events need t, x, y and p.")
     faults = {}
     if len(columns) == 4:
         for order in _ORDERS:

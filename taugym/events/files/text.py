@@ -6,6 +6,7 @@ import itertools
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -23,6 +24,7 @@ Line: TypeAlias = tuple[int, str]  # numbered from 1
 MAX_PREAMBLE = 1000  # lines before the header or the first event
 _V2E_FORMAT = "# Format is time (float s), x, y, polarity"
 _BLANK = ' \t\n,;|"'
+_NO_CONTENT = re.compile(rf"[{_BLANK}]*$|\s*[#%](?![A-Z/0]+[!?,;\t])")  # #N/A is no comment
 
 
 @dataclass(frozen=True)
@@ -39,19 +41,21 @@ class _Layout:
             return re.split(r"\s+(?![(\[])", line.strip())  # "t (s)" is one heading
         return [cell.strip() for cell in next(csv.reader([line], delimiter=self.separator))]
 
-    def numbers(self, lines: Iterable[str], used: list[int] | None) -> Array:
+    def numbers(self, lines: Iterable[str], used: list[int]) -> Array:
         text = "".join(lines).lower().replace("true", "1").replace("false", "0")
         if self.separator == ";":  # where commas are decimal
             text = text.replace(",", ".")
-        style: dict[str, Any] = {"delimiter": self.separator, "usecols": used, "quotechar": '"'}
+        style: dict[str, Any] = {"delimiter": self.separator, "quotechar": '"', "comments": None}
+        load = partial(np.loadtxt, text.splitlines(), usecols=used, ndmin=2, **style)
         try:
-            return np.loadtxt(text.splitlines(), np.int64, ndmin=2, **style)
+            return load(np.int64)
         except ValueError:  # floats would round times in nanoseconds, so they come second
-            return np.loadtxt(text.splitlines(), np.float64, ndmin=2, **style)
+            return load(np.float64)
 
 
-def _find_layout(lines: Iterator[Line]) -> tuple[_Layout, list[Line]]:
+def _find_layout(lines: Iterator[Line], hints: Hints) -> tuple[_Layout, list[Line]]:
     """Reads up to the header or the first event, which is then handed back."""
+    above = ""
     for number, line in itertools.islice(lines, MAX_PREAMBLE):
         if line.startswith(_V2E_FORMAT):
             return _Layout(None, ["t_s", "x", "y", "p"]), []
@@ -59,9 +63,21 @@ def _find_layout(lines: Iterator[Line]) -> tuple[_Layout, list[Line]]:
         cells = layout.cells(line.lstrip("#% "))
         if set(map(field_of, cells)) >= set("txyp"):
             return _Layout(layout.separator, cells), []
-        if not line.startswith(("#", "%")) and sum(map(_is_number, cells)) >= 3:
-            return layout, [(number, line.rstrip(_BLANK) + "\n")]
+        if _has_content(line):
+            if sum(map(_is_number, cells)) < 3:
+                above = line
+            elif len(layout.cells(above)) == len(cells) and not hints.columns:
+                raise UsageError(
+                    f"Its header, {above.strip()[:80]!r}, does not name each of t, x, y and p. "
+                    'Give their order as in columns="t,x,y,p", or --columns.'
+                )
+            else:
+                return layout, [(number, line.rstrip(_BLANK) + "\n")]
     raise UsageError("It has neither a header that names t, x, y and p, nor rows of numbers.")
+
+
+def _has_content(line: str) -> bool:
+    return not _NO_CONTENT.match(line)
 
 
 def _is_number(cell: str) -> bool:
@@ -82,7 +98,7 @@ def _bad_line(layout: _Layout, lines: list[Line], used: list[int]) -> UsageError
 
 
 def _batches(layout: _Layout, lines: Iterator[Line], used: list[int]) -> Iterator[list[Array]]:
-    rows = (each for each in lines if each[1].lstrip(_BLANK)[:1] not in ("", "#", "%"))
+    rows = (each for each in lines if _has_content(each[1]))
     while batch := list(itertools.islice(rows, BATCH)):
         try:
             table = layout.numbers((line for _, line in batch), used)
@@ -95,7 +111,7 @@ def _batches(layout: _Layout, lines: Iterator[Line], used: list[int]) -> Iterato
 def open_text(path: Path, hints: Hints) -> Iterator[Source]:
     with path.open(encoding="utf-8-sig") as file:
         lines = enumerate(file, 1)
-        layout, first = _find_layout(lines)
+        layout, first = _find_layout(lines, hints)
         sides: list[Any] = [None]
         if headings := layout.headings or hints.columns:
             used = positions(headings)
