@@ -1,11 +1,14 @@
 """The default settings of each algorithm."""
 
+import copy
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from stable_baselines3 import PPO, SAC
 from stable_baselines3.common.utils import LinearSchedule
 from torch import nn
 
+from taugym.agents.handover_network import HandoverFeatures, HandoverPolicy
 from taugym.agents.network import GridFeatures, MirroredPolicy
 
 
@@ -53,3 +56,15 @@ RECIPES = {
         },
     ),
 }
+
+
+def settings_for(algorithm: str, keys: Collection[str], fine_tuning: bool) -> dict[str, Any]:
+    """An algorithm's settings, for an environment with these observation keys."""
+    settings = copy.deepcopy(RECIPES[algorithm].settings)
+    if "hand" in keys and algorithm == "ppo":
+        settings |= {"policy": HandoverPolicy, "ent_coef": 0.002}
+    elif "hand" in keys:
+        settings["policy_kwargs"]["features_extractor_class"] = HandoverFeatures
+    if fine_tuning:
+        settings["learning_rate"] = LinearSchedule(2e-4, 1e-5, end_fraction=1.0)
+    return settings

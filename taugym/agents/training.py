@@ -1,6 +1,5 @@
 """Trains an agent into a folder, from which it can be resumed."""
 
-import copy
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -12,13 +11,16 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import configure
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 
+from taugym.agents.checkpoints import read_policy
 from taugym.agents.export import export_agent
-from taugym.agents.recipes import RECIPES
-from taugym.agents.vec_env import BatchVecEnv, make_vec_env
-from taugym.core.errors import unknown
+from taugym.agents.recipes import RECIPES, settings_for
+from taugym.agents.trained import AgentPolicy, check_fit
+from taugym.agents.vec_env import BatchVecEnv
+from taugym.core.errors import UsageError, unknown
 from taugym.core.files import fresh_name, new_folder, replacing
 from taugym.core.progress import progress_bar
 from taugym.core.seeds import training_seed
+from taugym.envs.adapters import batch_type
 from taugym.learning.curves import Curve
 from taugym.learning.runs import CHECKPOINT_SECONDS, RunPlan, resumable
 
@@ -30,9 +32,10 @@ class _Plan(RunPlan):
     env_id: str
     options: dict[str, Any]
     n_envs: int
+    keys: list[str] | None = None  # of the observation, where the agent sees only some
 
     def make_env(self) -> BatchVecEnv:
-        return make_vec_env(self.env_id, self.n_envs, **self.options)
+        return BatchVecEnv(batch_type(self.env_id)(self.n_envs, False, **self.options), self.keys)
 
 
 class _Recorder(BaseCallback):
@@ -105,29 +108,47 @@ def train(
     *,
     steps: int | None = None,
     n_envs: int | None = None,
+    start: Path | str | None = None,
     seed: int = 0,
     out: Path | str | None = None,
     overwrite: bool = False,
     **options: Any,
 ) -> Path:
-    """Train `"ppo"` or `"sac"` from scratch, and return the path of the exported policy."""
+    """Train `"ppo"` or `"sac"` and return the path of the exported policy.
+
+    `start` is an earlier run's folder or checkpoint to fine-tune. That agent keeps its own inputs.
+    """
     if algorithm not in RECIPES:
         raise unknown("algorithm", algorithm, RECIPES)
-    recipe = RECIPES[algorithm]
+    recipe, room = (
+        RECIPES[algorithm],
+        batch_type(env_id).options_type.checked(options).useful_batch_size,
+    )
+    earlier = None
+    if start:
+        earlier = read_policy(Path(start, _CHECKPOINT) if Path(start).is_dir() else Path(start))
     plan = _Plan.checked(
         env_id=env_id,
         options=options,
         algorithm=algorithm,
         steps=recipe.steps if steps is None else steps,
-        n_envs=recipe.n_envs if n_envs is None else n_envs,
+        n_envs=min(recipe.n_envs, -(-room // 16) * 16) if n_envs is None else n_envs,
         seed=seed,
+        keys=earlier and list(AgentPolicy(earlier).shapes)[:-1],
     )
     venv = plan.make_env()
     plan.options = venv.batch.options.given()
-    folder = new_folder(out or fresh_name(algorithm), overwrite)
-    settings = copy.deepcopy(recipe.settings)
+    settings = settings_for(algorithm, venv.batch.observation_space.keys(), earlier is not None)
     model = recipe.algorithm(env=venv, seed=seed, stats_window_size=300, **settings)
-    return _learn(model, plan, folder)
+    if earlier:
+        batch = venv.batch
+        check_fit(
+            str(start), AgentPolicy(earlier).shapes, batch.observation_space, batch.action_space
+        )
+        if type(earlier) is not type(model.policy):
+            raise UsageError(f"{start} is not from `taugym train {algorithm}`.")
+        model.policy.load_state_dict(earlier.state_dict())
+    return _learn(model, plan, new_folder(out or fresh_name(algorithm), overwrite))
 
 
 def resume(folder: Path | str, steps: int | None = None) -> Path:

@@ -1,13 +1,13 @@
 """Stable-Baselines3's vector interface, as a thin layer over a `Batch`."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
-from taugym.core.arrays import Array, ByteArray, Observation
+from taugym.core.arrays import Array, ByteArray, IntArray, Observation
 from taugym.core.errors import UsageError
 from taugym.envs.adapters import NativeVectorEnv, batch_type, check_render_mode, infos
 from taugym.envs.batch import Batch
@@ -16,13 +16,20 @@ from taugym.envs.batch import Batch
 class BatchVecEnv(VecEnv):
     """An episode that ends is reset in the same step, and reported as `Monitor` would."""
 
-    def __init__(self, batch: Batch) -> None:
+    def __init__(self, batch: Batch, keys: Collection[str] | None = None) -> None:
+        """With `keys`, it observes only those."""
         self.batch = batch
+        kept = {k: v for k, v in batch.observation_space.items() if keys is None or k in keys}
+        self._keys = list(kept)
         self.render_mode = "rgb_array" if batch.drawn else None
-        super().__init__(batch.count, batch.observation_space, batch.action_space)
+        super().__init__(batch.count, gym.spaces.Dict(kept), batch.action_space)
         self.metadata["render_fps"] = NativeVectorEnv.metadata["render_fps"]
         self._returns, self._lengths = np.zeros(batch.count), np.zeros(batch.count, np.int64)
         self._started = False
+
+    def _observe(self, ids: IntArray) -> tuple[Observation, Array]:
+        observations, outcomes = self.batch.observe(ids)
+        return {key: observations[key] for key in self._keys}, outcomes
 
     def reset(self) -> Observation:
         batch = self.batch
@@ -32,7 +39,7 @@ class BatchVecEnv(VecEnv):
         self._reset_seeds()
         self._reset_options()
         self._returns[:], self._lengths[:], self._started = 0, 0, True
-        observations, outcomes = batch.observe(batch.everyone)
+        observations, outcomes = self._observe(batch.everyone)
         self.reset_infos = infos(outcomes)
         return observations
 
@@ -49,7 +56,7 @@ class BatchVecEnv(VecEnv):
     def step_wait(self) -> VecEnvStepReturn:
         batch = self.batch
         batch.act(batch.everyone, self._actions)
-        observations, outcomes = batch.observe(batch.everyone)
+        observations, outcomes = self._observe(batch.everyone)
         rewards, done = outcomes["reward"], outcomes["terminated"] | outcomes["truncated"]
         self._returns += rewards
         self._lengths += 1
@@ -63,7 +70,7 @@ class BatchVecEnv(VecEnv):
         if len(ended):
             batch.reset(ended)
             self._returns[ended], self._lengths[ended] = 0, 0
-            fresh, starts = batch.observe(ended)
+            fresh, starts = self._observe(ended)
             for key, value in fresh.items():
                 observations[key][ended] = value
             for index, info in zip(ended, infos(starts), strict=True):

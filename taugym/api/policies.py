@@ -16,7 +16,11 @@ from taugym.core.errors import UsageError, import_extra, invalid_fields, unknown
 from taugym.core.policy import Policy
 from taugym.envs.batch import Batch
 
-POLICY_NAMES = [*CONTROLLERS, "ppo"]
+AGENTS = {
+    "ppo": "The trained agent that ships for the environment.",
+    "ppo-memory": "A trained corridor agent that sees only the MESA memory and the velocity.",
+}
+POLICY_NAMES = [*CONTROLLERS, *AGENTS]
 
 
 def _batch_of(env: Any) -> Batch | None:
@@ -49,13 +53,22 @@ def _construct(name: str, make: Callable[..., Any], parameters: dict[str, Any]) 
 
 def _named(name: str, batch: Batch | None, parameters: dict[str, Any]) -> Any:
     if name in CONTROLLERS:
-        camera = getattr(batch and batch.options, "camera", None)
-        if camera and "fov" in inspect.signature(CONTROLLERS[name]).parameters:
-            parameters = {"fov": camera.fov} | parameters
-        return _construct(name, CONTROLLERS[name], parameters)
+        if batch:
+            known = batch.options.for_policies | {"action_size": batch.action_space.shape[0]}
+            accepted = inspect.signature(CONTROLLERS[name]).parameters
+            parameters = {key: known[key] for key in known.keys() & accepted.keys()} | parameters
+        controller = _construct(name, CONTROLLERS[name], parameters)
+        if batch and (controller.action_size,) != batch.action_space.shape:
+            raise UsageError(
+                f"{name} is for another task: this environment gives "
+                f"{', '.join(batch.observation_space)}. Try {batch.usual_policies[0]}."
+            )
+        return controller
     path = Path(name).expanduser()
     if name == "ppo":
         path = MODELS / (batch.shipped_agent if batch else "ppo-corridor.onnx")
+    elif name in AGENTS:
+        path = MODELS / f"{name}.onnx"
     elif (path / "policy.onnx").is_file():
         path = path / "policy.onnx"
     elif path.suffix.lower() not in (".onnx", ".zip") and not is_code(name):

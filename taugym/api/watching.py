@@ -14,13 +14,6 @@ from taugym.envs.window import Window
 from taugym.evaluation.rollouts import drive
 from taugym.evaluation.video import write_video
 
-_ENDINGS = {
-    "is_success": "Reached the goal",
-    "collision": "Collided",
-    "off_course": "Left the course",
-    "truncated": "Ran out of time",
-}
-
 
 def _show(pictures: Iterator[ByteArray]) -> None:
     with contextlib.closing(Window(FPS)) as window:
@@ -41,17 +34,15 @@ def watch(env_id: str, policy: Any, seed: int, video: Path | None, options: dict
         shown = 0.0
         for step, (_, outcomes) in enumerate(drive(batch, fitted, batch.seed(seed))):
             outcome = outcomes[0]
-            ending = next((text for key, text in _ENDINGS.items() if outcome[key]), "Stopped")
-            verdict = (
-                f"{ending} after {step / FPS:.1f} s, at {outcome['progress']:.0%} of the route."
-            )
+            endings = (text for key, text in batch.scorecard.endings.items() if outcome[key])
+            verdict = f"{next(endings, 'Stopped')} after {step / FPS:.1f} s."
             advance(outcome["progress"] - shown)
             shown = outcome["progress"]
             yield batch.draw(0)
 
     with contextlib.closing(batch_type(env_id)(1, True, **options)) as batch:
         fitted = load_policy(policy or batch.usual_policies[0], batch)
-        with progress_bar("Driving", 1.0) as advance:
+        with progress_bar("Running", 1.0) as advance:
             if video:
                 write_video(video, pictures(), FPS)
             else:

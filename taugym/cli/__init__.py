@@ -6,7 +6,7 @@ import traceback
 
 import typer
 
-from taugym.cli import compare, depth, events, experiment, listing, run, train, video
+from taugym.cli import compare, depth, events, experiment, listing, run, tracks, train, video
 from taugym.core.errors import UsageError
 
 app = typer.Typer(
@@ -24,6 +24,8 @@ app.add_typer(
     evaluate := typer.Typer(help="Score a network.", no_args_is_help=True), name="evaluate"
 )
 evaluate.command("mobilenettt")(depth.evaluate)
+evaluate.command("events")(depth.evaluate_events)
+evaluate.command("forecasters")(tracks.evaluate)
 app.command("video")(video.video)
 app.command("experiment")(experiment.experiment)
 app.command("export")(train.export)

@@ -1,4 +1,4 @@
-"""`taugym collect`, and `train` and `evaluate` for MobileNeTTT."""
+"""`taugym collect`, and `train` and `evaluate` for the networks that estimate depth."""
 
 from pathlib import Path
 from typing import Annotated
@@ -31,17 +31,31 @@ Data = Annotated[
 
 def collect(
     env_id: EnvId = DEFAULT_ENV,
-    samples: Annotated[int, typer.Option(min=1, help="About 116 kB each at 160×120.")] = 2000,
+    samples: Annotated[
+        int | None,
+        typer.Option(min=1, help="2,000 pairs of 116 kB or clips of 1 MB, or 200 tracks of 30 kB."),
+    ] = None,
     seed: RunSeed = 0,
+    mixture: Annotated[
+        bool, typer.Option("--mixture", help="Draw from all that the shipped networks have seen.")
+    ] = False,
     settings: Settings = None,
     out: OutFolder = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Write pairs of frames with their true depth grids, to train on."""
-    from taugym.learning.depth import collected
-
+    """Write data to train on: frames or events with true depth grids, or a handover's tracks."""
     options, out = parse_options(settings, env_id), out or fresh_name("dataset")
-    collected.collect(env_id, samples, out, seed=seed, overwrite=overwrite, **options)
+    if "Handover" in env_id:
+        from taugym.learning.tracks import simulated
+
+        if mixture:
+            raise typer.BadParameter("--mixture is for the navigation environments")
+        simulated.collect(samples or 200, out, seed=seed, overwrite=overwrite, **options)
+    else:
+        from taugym.learning.depth import collected
+
+        options |= {"seed": seed, "mixture": mixture, "overwrite": overwrite}
+        collected.collect(env_id, samples or 2000, out, **options)
     print(f"Dataset: {out}")
 
 
@@ -79,6 +93,30 @@ def train(
     print(f"Model: {model}")
 
 
+def train_events(
+    data: Annotated[Path, typer.Option(help="From `taugym collect EventCorridor-v0`.")],
+    memory: Annotated[str, typer.Option(help="mesa, memo, static or none.")] = "mesa",
+    steps: Steps = None,
+    batch_size: BatchSize = 64,
+    learning_rate: LearningRate = None,
+    seed: RunSeed = 0,
+    out: OutFolder = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Train the network that reads depth from an event memory, and export it."""
+    model = import_extra("taugym.learning.depth.event_training", "train").train(
+        data,
+        memory,
+        steps=steps,
+        batch_size=batch_size,
+        learning_rate=learning_rate,
+        seed=seed,
+        out=out,
+        overwrite=overwrite,
+    )
+    print(f"Model: {model}")
+
+
 def evaluate(
     env_id: Annotated[str | None, typer.Argument(metavar="[ENV]")] = None,
     data: Data = None,
@@ -103,4 +141,28 @@ def evaluate(
         {"data": name, "cells": cells} | scores
         for name, rows in found.items()
         for cells, scores in rows.items()
+    )
+
+
+def evaluate_events(
+    models: Annotated[
+        list[Path] | None,
+        typer.Argument(help="Runs' folders or .onnx files. By default, the shipped ones."),
+    ] = None,
+    env_id: Annotated[str, typer.Option("--env")] = "EventCorridor-v0",
+    steps: Annotated[int, typer.Option(min=2, help="For each of 16 robots.")] = 400,
+    settings: Settings = None,
+) -> None:
+    """Score event networks on the same drives, over the cells of walls, plants and obstacles."""
+    from taugym.learning.depth import event_evaluation
+    from taugym.perception.memory import MEMORIES
+
+    given, options = models or MEMORIES, parse_options(settings, env_id)
+    found = event_evaluation.evaluate_events(env_id, given, steps, **options)
+    rows = [
+        {"model": str(name), "memory": network.memory} | scores["upright"]
+        for name, (network, scores) in zip(given, found, strict=True)
+    ]
+    print_table(
+        [*rows, {"model": "a constant grid", "memory": ""} | found[0][1]["constant, upright"]]
     )

@@ -21,7 +21,7 @@ TimeUnit = Annotated[str | None, typer.Option(help="s, ms, us or ns, if the file
 Columns = Annotated[str | None, typer.Option(help="Such as x,y,p,t, if the file does not say.")]
 
 
-def _size(text: str | None) -> Any:
+def parse_size(text: str | None) -> Any:
     sides = re.fullmatch(r"\W*(\d+)\s*[xX×,]\s*(\d+)\W*", text or "")
     if text and not sides and not text[0].isalpha():
         raise typer.BadParameter(f"expected {_SIZES}, not {text!r}", param_hint="--size")
@@ -50,7 +50,7 @@ def emulate(
 
     given: Any = {k: v[0] if len(v) == 1 else v for k, v in parse_lists(settings).items()}
     camera = dict(PixelModel.checked(preset, given), seed=seed, emulator=emulator)
-    tally = event_files.emulate(Footage(footage, fps), out, _size(size), overwrite, **camera)
+    tally = event_files.emulate(Footage(footage, fps), out, parse_size(size), overwrite, **camera)
     print(f"{out}: {tally}")
 
 
@@ -67,7 +67,7 @@ def convert(
     from taugym.api import event_files
     from taugym.events import iter_read
 
-    stream = iter_read(recording, _size(size), time_unit=time_unit, columns=columns)
+    stream = iter_read(recording, parse_size(size), time_unit=time_unit, columns=columns)
     print(f"{out}: {event_files.convert(stream, out, overwrite)}")
 
 
@@ -91,6 +91,6 @@ def show(
 
     out = out or fresh_name("events").with_suffix(".mp4")
     check_unused(out, overwrite)
-    stream = iter_read(recording, _size(size), time_unit=time_unit, columns=columns)
+    stream = iter_read(recording, parse_size(size), time_unit=time_unit, columns=columns)
     frames = event_files.show(stream, out, frame_ms, start, duration)
     print(f"{out}: {frames:,} × {frame_ms:g} ms")

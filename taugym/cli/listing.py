@@ -23,6 +23,7 @@ def _shown(value: Any) -> str:
 
 def show(env_id: Annotated[str | None, typer.Argument(metavar="[ENV]")] = None) -> None:
     """Show the environment ids, their options, and the policies."""
+    from taugym.api.policies import AGENTS
     from taugym.controllers import CONTROLLERS
     from taugym.envs.adapters import batch_type
 
@@ -36,7 +37,9 @@ def show(env_id: Annotated[str | None, typer.Argument(metavar="[ENV]")] = None) 
     table = _table("Policies", "name", "parameters (name@gain=2)", "what it does")
     for name, make in CONTROLLERS.items():
         parameters = inspect.signature(make).parameters.values()
-        defaults = " ".join(f"{p.name}={_shown(p.default)}" for p in parameters if p.name != "fov")
+        own = (each for each in parameters if each.name not in ("fov", "action_size"))
+        defaults = " ".join(f"{each.name}={_shown(each.default)}" for each in own)
         table.add_row(name, defaults, str(make.__doc__).splitlines()[0])
-    table.add_row("ppo", "", "The trained agent that ships for the environment.")
+    for name, meaning in AGENTS.items():
+        table.add_row(name, "", meaning)
     console.print(table)

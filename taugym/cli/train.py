@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from taugym import agents
-from taugym.cli import depth
+from taugym.cli import depth, tracks
 from taugym.cli.arguments import (
     DEFAULT_ENV,
     EnvId,
@@ -24,12 +24,18 @@ _TRAINERS = {
     "ppo": "taugym.agents.training",
     "sac": "taugym.agents.training",
     "mobilenettt": "taugym.learning.depth.training",
+    "events": "taugym.learning.depth.event_training",
+    "lstm": "taugym.learning.tracks.training",
+    "lstm-3d": "taugym.learning.tracks.training",
 }
 
 app = typer.Typer(
     help="Train an agent or a network. Needs the [train] extra.", no_args_is_help=True
 )
 app.command("mobilenettt")(depth.train)
+app.command("events")(depth.train_events)
+app.command("lstm", help="Train a forecaster of x, y and time, and export it.")(tracks.train)
+app.command("lstm-3d", help="The same, with the radius.")(tracks.train)
 
 
 @app.command("ppo", help="Train a PPO agent and export it.")
@@ -40,6 +46,9 @@ def train_agent(
     steps: Steps = None,
     envs: Annotated[
         int | None, typer.Option(min=1, help="Environments that step together.")
+    ] = None,
+    start: Annotated[
+        Path | None, typer.Option("--from", help="Fine-tune a run's folder or its checkpoint.zip.")
     ] = None,
     seed: RunSeed = 0,
     settings: Settings = None,
@@ -52,6 +61,7 @@ def train_agent(
         algorithm,
         steps=steps,
         n_envs=envs,
+        start=start,
         seed=seed,
         out=out,
         overwrite=overwrite,
@@ -75,11 +85,22 @@ def resume(
 def export(
     model: Annotated[Path, typer.Argument(help="A .zip that Stable-Baselines3 saved.")],
     out: Annotated[Path | None, typer.Option(help="By default, the .onnx beside it.")] = None,
+    behind: Annotated[
+        str | None,
+        typer.Option(
+            help="An event network, or a memory's name, through which the agent then sees."
+        ),
+    ] = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Write an agent as ONNX, and check the file against the agent."""
     out = out or model.with_suffix(".onnx")
     check_unused(out, overwrite)
-    print(
-        f"Wrote {out}; its actions are within {agents.export_agent(model, out):.1g} of the agent's."
-    )
+    if behind:
+        network = Path(behind) if Path(behind).exists() else behind
+        error = import_extra("taugym.agents.from_memory", "train").export_from_memory(
+            model, network, out
+        )
+    else:
+        error = agents.export_agent(model, out)
+    print(f"Wrote {out}; its actions are within {error:.1g} of the agent's.")

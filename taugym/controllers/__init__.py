@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from taugym.controllers.floors import Random, Straight
+from taugym.controllers.floors import Random, Still, Straight
 from taugym.controllers.laws import (
     SingleWall,
     SteeringLaw,
@@ -10,6 +10,7 @@ from taugym.controllers.laws import (
     TauBalancingFixed,
     TauSwitching,
 )
+from taugym.controllers.reaching import Intercept, Reactive
 from taugym.controllers.regions import Profile
 from taugym.controllers.rows import TauRows
 from taugym.controllers.sense_act import SenseAct
@@ -17,11 +18,14 @@ from taugym.core.policy import Policy
 
 __all__ = [
     "CONTROLLERS",
+    "Intercept",
     "Profile",
     "Random",
+    "Reactive",
     "SenseAct",
     "SingleWall",
     "SteeringLaw",
+    "Still",
     "Straight",
     "TauBalancing",
     "TauBalancingFixed",
@@ -37,5 +41,8 @@ CONTROLLERS: dict[str, Callable[..., Policy]] = {
     "sense-act": SenseAct,
     "tau-rows": TauRows,
     "straight": Straight,
+    "reactive": Reactive,
+    "intercept": Intercept,
+    "still": Still,
     "random": Random,
 }

@@ -1,4 +1,4 @@
-"""Policies that ignore the scene, to show what a course gives away."""
+"""Policies that ignore the scene, to show what a task gives away."""
 
 import zlib
 from dataclasses import dataclass
@@ -18,14 +18,27 @@ class Straight(BatchPolicy):
 
 
 @dataclass(frozen=True)
+class Still(BatchPolicy):
+    """Never move the hand, and never grasp."""
+
+    action_size = 4
+
+    def act(self, observation: Observation, memory: FloatArray) -> FloatArray:
+        return np.zeros((len(memory), self.action_size))
+
+
+@dataclass(frozen=True)
 class Random(BatchPolicy):
-    """Turn at a uniformly random rate."""
+    """Act uniformly at random."""
 
     memory_size = 1
+    action_size: int = 1
 
     def act(self, observation: Observation, memory: FloatArray) -> FloatArray:
         # A running checksum of its own observations is each robot's generator, so an episode
         # repeats exactly in any batch.
-        for kept, grid in zip(memory, observation["ttt"], strict=True):
-            kept[0] = zlib.crc32(grid.tobytes(), int(kept[0]))
-        return memory / 2**31 - 1
+        actions = np.empty((len(memory), self.action_size))
+        for row, seen in enumerate(observation["ttt" if "ttt" in observation else "target"]):
+            for part in range(self.action_size):
+                actions[row, part] = memory[row] = zlib.crc32(seen.tobytes(), int(memory[row, 0]))
+        return actions / 2**31 - 1

@@ -25,6 +25,7 @@ class BatchPolicy(ABC):
     """A base for policies that are written for a batch and also accept a single observation."""
 
     batched = True  # `compare` gives policies that lack this one observation at a time
+    action_size = 1
     memory_size = 0  # numbers that the policy keeps for each robot between steps
 
     @abstractmethod
@@ -38,10 +39,11 @@ class BatchPolicy(ABC):
         episode_start: BoolArray | None = None,
         deterministic: bool = True,
     ) -> tuple[FloatArray, State]:
-        single = np.ndim(observation["velocity"]) == 1
+        own_motion = "velocity" if "velocity" in observation else "hand"
+        single = np.ndim(observation[own_motion]) == 1
         if single:
             observation = {key: np.asarray(value)[None] for key, value in observation.items()}
-        count = len(observation["velocity"])
+        count = len(observation[own_motion])
         memory = np.zeros((count, self.memory_size)) if state is None else state[0].copy()
         if episode_start is not None:
             memory[np.asarray(episode_start, bool).reshape(count)] = 0

@@ -7,8 +7,7 @@ goes in or comes out has one row for each of them.
 from collections.abc import Collection
 from typing import NamedTuple, Protocol
 
-from taugym.core.arrays import Array, FloatArray, IntArray
-from taugym.core.grid import TauGrid
+from taugym.core.arrays import Array, FloatArray, IntArray, Observation
 
 
 class Reading(NamedTuple):
@@ -16,8 +15,8 @@ class Reading(NamedTuple):
 
     elapsed: FloatArray  # (n, 1) seconds since the previous reading; 0 on the first
     velocity: FloatArray  # (n, 2) speed and turn rate, from odometry
-    # `image` and `grey` frames. Only a simulated rig also has the ground-truth channels `depth`,
-    # `cell_depth` and `cell_fill`.
+    # `image` and `grey` frames; `events` since the previous reading, up to `event_clock`. Only a
+    # simulated rig also has the ground-truth channels `depth`, `cell_depth` and `cell_fill`.
     channels: dict[str, Array]
 
 
@@ -35,5 +34,5 @@ class Perception(Protocol):
     def channels(self) -> Collection[str]:
         """The channels that it needs in each reading."""
 
-    def observe(self, ids: IntArray, reading: Reading) -> TauGrid:
-        """The τ grids. A reading with `elapsed` 0 starts that robot's history afresh."""
+    def observe(self, ids: IntArray, reading: Reading) -> Observation:
+        """`ttt`, `confidence` and its own keys. An `elapsed` of 0 starts that robot afresh."""

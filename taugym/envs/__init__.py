@@ -5,6 +5,9 @@ import gymnasium as gym
 _CLASSES = {
     "TTTCorridor-v0": "taugym.envs.corridor:Corridor",
     "TTTVineyard-v0": "taugym.envs.vineyard:Vineyard",
+    "EventCorridor-v0": "taugym.envs.event_ids:EventCorridor",
+    "EventVineyard-v0": "taugym.envs.event_ids:EventVineyard",
+    "Handover-v0": "taugym.envs.handover:Handover",
 }
 ENV_IDS = list(_CLASSES)
 

@@ -79,6 +79,10 @@ class SingleEnv(gym.Env[Observation, Array]):
     def render(self) -> Any:
         return self.batch.draw(0) if self.render_mode == "rgb_array" else None
 
+    def events(self) -> Array:
+        """The raw events of the last step."""
+        return self.batch.raw_events(0)
+
     def close(self) -> None:
         self.batch.close()
         if self._window:
@@ -142,6 +146,10 @@ class NativeVectorEnv(VectorEnv[Observation, Array, Array]):
 
     def render(self) -> Any:
         return tuple(map(self.batch.draw, range(self.num_envs))) if self.render_mode else None
+
+    def events(self) -> list[Array]:
+        """Each member's raw events of the last step."""
+        return [self.batch.raw_events(index) for index in range(self.num_envs)]
 
     def close_extras(self, **kwargs: Any) -> None:
         self.batch.close()

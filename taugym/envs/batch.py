@@ -12,6 +12,7 @@ from taugym.core.arrays import Array, ByteArray, IntArray, Observation
 from taugym.core.compiled import kernel
 from taugym.core.errors import UsageError
 from taugym.envs.options import Options
+from taugym.envs.scorecard import Scorecard
 from taugym.sim.plan_view import PlanView
 
 MAX_BATCH = 65_536
@@ -32,6 +33,7 @@ class Batch(ABC):
     """Independent episodes that step together. `ids` says which of them a call is about."""
 
     options_type: ClassVar[type[Options]]
+    scorecard: ClassVar[Scorecard]
     shipped_agent: ClassVar[str]  # the model file that the name `ppo` means here
     usual_policies: ClassVar[tuple[str, ...]]  # what `taugym compare` runs when none is named
     options: Options
@@ -44,6 +46,7 @@ class Batch(ABC):
             raise UsageError(f"The number of environments must be 1 to {MAX_BATCH}, not {count!r}.")
         self.count, self.drawn = int(count), drawn
         self.everyone = np.arange(count, dtype=np.int64)
+        self.events: dict[int, Array] = {}  # of each member's last step, if it has an event camera
         self.seeds = np.random.default_rng().integers(seed_ranges.MAX_SEED, size=count)
 
     def seed(self, first: int) -> IntArray:
@@ -73,6 +76,11 @@ class Batch(ABC):
         if _has_nan(array.ravel()):
             raise UsageError("The action contains NaN; check the policy's inputs and weights.")
         return array if leading else array[None]
+
+    def raw_events(self, index: int) -> Array:
+        if index not in self.events:
+            raise UsageError("There are no events: that needs an event camera, and a reset first.")
+        return self.events[index]
 
     @abstractmethod
     def _reset(self, ids: IntArray, seeds: IntArray, options: dict[str, Any]) -> None: ...

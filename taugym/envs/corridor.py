@@ -1,6 +1,6 @@
 """`TTTCorridor-v0`."""
 
-from typing import Literal, cast
+from typing import ClassVar, Literal, cast
 
 from taugym.core.arrays import IntArray
 from taugym.envs.adapters import NativeVectorEnv, SingleEnv
@@ -21,7 +21,13 @@ class CorridorOptions(NavigationOptions):
 class Corridor(Navigation):
     options_type = CorridorOptions
     shipped_agent = "ppo-corridor.onnx"
-    usual_policies = "tau-balancing", "tau-balancing-fixed", "tau-switching", "ppo", "straight"
+    usual_policies: ClassVar[tuple[str, ...]] = (
+        "tau-balancing",
+        "tau-balancing-fixed",
+        "tau-switching",
+        "ppo",
+        "straight",
+    )
 
 
 class CorridorEnv(SingleEnv):

@@ -10,10 +10,11 @@ from taugym.core.grid import COLUMNS, RANGE, ROWS
 from taugym.sim.plan_view import PlanView
 
 _HEIGHT, _SIDE_WIDTH, _GRID_HEIGHT = 384, 320, 160
-_PAPER, _INK, _FAINT = (248, 247, 243), (52, 58, 66), (190, 190, 186)
+PAPER, INK, FAINT = (248, 247, 243), (52, 58, 66), (190, 190, 186)
 _WHITE, _UNKNOWN = (255, 255, 255), (120, 120, 120)
 _LEFT, _RIGHT, _PATH, _GOAL = (60, 170, 255), (255, 255, 255), (226, 84, 52), (46, 160, 90)
-_FRACTION_BITS = 4  # OpenCV draws at sub-pixel positions in fixed point
+_POLARITY_COLORS = np.array([[0.1, 0.5, 1.0], [1.0, 0.5, 0.1]])
+FRACTION_BITS = 4  # OpenCV draws at sub-pixel positions in fixed point
 
 
 def camera_size(image_size: tuple[int, int]) -> tuple[int, int]:
@@ -37,6 +38,13 @@ def tau_colors(tau: FloatArray, speed: float, size: tuple[int, int]) -> Array:
     return np.asarray(cv2.resize(colors, size, interpolation=cv2.INTER_NEAREST))
 
 
+def memory_picture(memory: ByteArray, size: tuple[int, int]) -> Array:
+    """OFF is blue and ON is orange. Three channels are shown as they are."""
+    if memory.shape[2] == 2:
+        memory = (memory @ _POLARITY_COLORS).clip(0, 255).astype(np.uint8)
+    return np.asarray(cv2.resize(memory, size, interpolation=cv2.INTER_NEAREST))
+
+
 def _grid_panel(observation: Observation) -> Array:
     profile = Profile.of(observation)
     panel = tau_colors(observation["ttt"][0], profile.speed[0], (_SIDE_WIDTH, _GRID_HEIGHT))
@@ -55,19 +63,19 @@ def _grid_panel(observation: Observation) -> Array:
 
 def _map_panel(view: PlanView, trail: FloatArray) -> Array:
     size = np.array([_SIDE_WIDTH, _HEIGHT - _GRID_HEIGHT])
-    panel = np.full((size[1], size[0], 3), _PAPER, np.uint8)
+    panel = np.full((size[1], size[0], 3), PAPER, np.uint8)
     low, high = view.bounds()
     scale = (size / (high - low)).min()
 
     def pixels(points: FloatArray) -> Array:
         placed = (points - (low + high) / 2) * (scale, -scale) + size / 2
-        return np.asarray(placed * 2**_FRACTION_BITS).astype(np.int32)
+        return np.asarray(placed * 2**FRACTION_BITS).astype(np.int32)
 
-    style = cv2.LINE_AA, _FRACTION_BITS
+    style = cv2.LINE_AA, FRACTION_BITS
     for polygon in pixels(view.obstacles):
-        cv2.fillConvexPoly(panel, polygon, _INK, *style)
-    cv2.polylines(panel, [pixels(view.route)], False, _FAINT, 1, *style)
-    cv2.circle(panel, pixels(view.route[-1]).tolist(), 4 << _FRACTION_BITS, _GOAL, -1, *style)
+        cv2.fillConvexPoly(panel, polygon, INK, *style)
+    cv2.polylines(panel, [pixels(view.route)], False, FAINT, 1, *style)
+    cv2.circle(panel, pixels(view.route[-1]).tolist(), 4 << FRACTION_BITS, _GOAL, -1, *style)
     cv2.polylines(panel, [pixels(trail[:, :2])], False, _PATH, 1, *style)
     x, y, heading = trail[-1]
     corners = np.array([1 + 1j, -1 + 1j, -1 - 1j, 1 - 1j])
@@ -79,6 +87,10 @@ def _map_panel(view: PlanView, trail: FloatArray) -> Array:
 
 def compose(image: Array, observation: Observation, view: PlanView, trail: FloatArray) -> ByteArray:
     """`observation` is a batch of one, and `trail` holds the poses so far."""
+    if "memory" in observation:  # the event memory takes the place of the camera's lower corner
+        image[-180:, :240] = memory_picture(observation["memory"][0], (240, 180))[
+            :, : image.shape[1]
+        ]
     speed, turn_rate = observation["velocity"][0]
     seconds = (len(trail) - 1) * robot.CONTROL_PERIOD
     label(image, f"{seconds:4.1f} s   {speed:.1f} m/s   {turn_rate:+.2f} rad/s")

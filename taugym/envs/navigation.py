@@ -16,6 +16,7 @@ from taugym.core.rig import Perception
 from taugym.core.threads import available_threads
 from taugym.envs.batch import Batch
 from taugym.envs.options import NavigationOptions
+from taugym.envs.scorecard import NAVIGATION
 from taugym.envs.task import OUTCOME, PREVIOUS, judge
 from taugym.perception.geometric import GeometricTau
 from taugym.sim.body import Motion
@@ -79,7 +80,12 @@ def _motion(physics: str) -> Callable[[Worlds, Array], Motion]:
 def _perception(options: NavigationOptions, count: int, threads: int) -> Perception:
     if options.perception == "geometric":
         return GeometricTau()
-    from taugym.perception.estimators import FramePerception  # OpenCV takes a while to import
+    # These import OpenCV, which takes a while.
+    if options.perception == "events":
+        from taugym.envs.event_parts import event_perception
+
+        return event_perception(options, count, threads)
+    from taugym.perception.estimators import FramePerception
 
     return FramePerception(options.perception, options.model, options.camera, count, threads)
 
@@ -87,6 +93,7 @@ def _perception(options: NavigationOptions, count: int, threads: int) -> Percept
 class Navigation(Batch):
     options_type: ClassVar[type[NavigationOptions]]
     options: NavigationOptions
+    scorecard = NAVIGATION
 
     def __init__(self, count: int, drawn: bool = False, **given: Any) -> None:
         super().__init__(count, drawn)
@@ -105,6 +112,11 @@ class Navigation(Batch):
             options.quirks,
             threads,
         )
+        if options.perception == "events":
+            from taugym.envs.event_parts import event_sensor, memory_space
+
+            self.rig.event_sensor = event_sensor(options, self.rig, threads)
+            self.observation_space["memory"] = memory_space(self.perception)
         self._previous = np.zeros(count, PREVIOUS)
         self._trails: dict[int, list[FloatArray]] = {}
         self._latest: dict[int, Observation] = {}
@@ -122,13 +134,10 @@ class Navigation(Batch):
     def observe(self, ids: IntArray) -> tuple[Observation, Array]:
         options, rig = self.options, self.rig
         reading = rig.read(ids)
-        ttt, confidence = self.perception.observe(ids, reading)
-        observation = {
-            "ttt": ttt,
-            "confidence": confidence,
-            "velocity": reading.velocity,
-            "dt": reading.elapsed,
-        }
+        observation = self.perception.observe(ids, reading)
+        observation["velocity"], observation["dt"] = reading.velocity, reading.elapsed
+        if rig.event_sensor:
+            self.events.update(zip(ids.tolist(), reading.channels["events"], strict=True))
         for key in options.observe:
             observation[key] = reading.channels[key]
         outcomes = np.zeros(len(ids), OUTCOME)
@@ -146,7 +155,7 @@ class Navigation(Batch):
     def draw(self, index: int) -> ByteArray:
         from taugym.envs import display  # OpenCV takes a while to import
 
-        size = display.camera_size(self.options.image_size)
+        size = display.camera_size(self.options.camera.size)
         image = self.rig.photograph(self.everyone[index : index + 1], size, ["image"])["image"][0]
         trail = np.array(self._trails[index])
         return display.compose(image, self._latest[index], self.plan_view(index), trail)

@@ -26,6 +26,10 @@ from taugym.sim.worlds.looks import Texture
 from taugym.sim.worlds.scenery import Family, Scenery
 
 Side = Annotated[int, Field(ge=16, le=4096)]
+PerceptionName = Literal["geometric", "flow", "flow-derotated", "mobilenettt", "events"]
+MemoryName = Literal["mesa", "memo", "static", "none"]
+FILLS_THE_GRID = "what fills the τ grid"
+THREADS: Any = Field(None, ge=1, le=1024, description="by default, one for each core")
 LAYOUT: Any = Field(("mixed",), min_length=1, description="the course, or several to draw from")
 
 
@@ -80,6 +84,11 @@ class Options(BaseModel):
         """A batch beyond which stepping gets no quicker, or would take too much memory."""
         return 256
 
+    @property
+    def for_policies(self) -> dict[str, Any]:
+        """What a robot knows of itself. Analytic policies with parameters of these names get it."""
+        return {}
+
     def given(self) -> dict[str, Any]:
         """The options that were set, as JSON values that mean the same from any folder."""
         paths = {name: str(value.absolute()) for name, value in self if isinstance(value, Path)}
@@ -87,8 +96,17 @@ class Options(BaseModel):
         return {k: v[0] if isinstance(v, list) and len(v) == 1 else v for k, v in values.items()}
 
 
-class NavigationOptions(Options):
+class EventOptions(Options):
+    emulator: Literal["taugym", "v2e"] = Field(
+        "taugym", description="what turns frames into events"
+    )
+    preset: Literal["default", "clean", "noisy"] = Field("default", description="event noise")
+    pixel: dict[str, float] = Field({}, description="event camera parameters, over the preset")
+
+
+class NavigationOptions(EventOptions):
     family: ClassVar[Family]
+    EVENT_OPTIONS: ClassVar = {"sensor_size", "memory", "emulator", "preset", "pixel"}
 
     layout: tuple[str, ...] = LAYOUT
     world: Path | None = Field(None, description="a world file, in place of a layout")
@@ -98,9 +116,7 @@ class NavigationOptions(Options):
     )
     length: float = Field(20.0, ge=20, le=2000, description="least length of a layout, in metres")
     texture: Literal["rich", "sparse", "plain"] = Field("rich", description="detail on surfaces")
-    perception: Literal["geometric", "flow", "flow-derotated", "mobilenettt"] = Field(
-        "geometric", description="what fills the τ grid"
-    )
+    perception: PerceptionName = Field("geometric", description=FILLS_THE_GRID)
     model: Path | None = Field(None, description="your own network for that perception")
     physics: Literal["kinematic", "bullet"] = Field("kinematic", description="what moves the robot")
     speed: float = Field(1.0, ge=MIN_SPEED, le=robot.MAX_SPEED, description="cruise speed, m/s")
@@ -109,6 +125,8 @@ class NavigationOptions(Options):
         (), description="further observation keys"
     )
     image_size: tuple[Side, Side] = Field(Camera.size, description="the camera's (width, height)")
+    sensor_size: tuple[Side, Side] = Field(Camera.size, description="the event camera's size")
+    memory: MemoryName = Field("mesa", description="of events")
     randomize: bool = Field(False, description="draw the options below from their usual ranges")
     camera_height: Varied = _varied("camera_height")
     camera_pitch: Varied = _varied("camera_pitch")
@@ -121,12 +139,19 @@ class NavigationOptions(Options):
     max_episode_steps: int | None = Field(
         None, ge=1, description="time limit; by default twice the course's time, plus 10 s"
     )
-    threads: int | None = Field(None, ge=1, le=1024, description="by default, one for each core")
+    threads: int | None = THREADS
 
     @field_validator("layout", "observe", mode="before")
     @classmethod
     def _one_or_many(cls, value: Any) -> Any:
         return [value] if isinstance(value, str) else value
+
+    @field_validator("sensor_size", mode="before")
+    @classmethod
+    def _named_sensor(cls, value: Any) -> Any:
+        from taugym.events.types import sensor_size
+
+        return sensor_size(value)
 
     @field_validator(*QUIRKS, mode="before")
     @classmethod
@@ -150,6 +175,8 @@ class NavigationOptions(Options):
             raise ValueError(f"{name} needs world=, since a layout brings its own route")
         if self.model is not None and self.perception == "geometric":
             raise ValueError("model needs a perception that runs a network, such as mobilenettt")
+        if self.perception != "events" and (stray := self.EVENT_OPTIONS & self.model_fields_set):
+            raise ValueError(f'{min(stray)} needs perception="events"')
         if self.world is not None and (clash := {"layout", "length"} & self.model_fields_set):
             raise ValueError(f"give world or {min(clash)}, not both")
         return self
@@ -157,7 +184,12 @@ class NavigationOptions(Options):
     @property
     def camera(self) -> Camera:
         """The camera that policies and perception take it to be."""
-        return Camera(self.image_size, float(np.mean(self.fov)))
+        size = self.sensor_size if self.perception == "events" else self.image_size
+        return Camera(size, float(np.mean(self.fov)))
+
+    @property
+    def for_policies(self) -> dict[str, Any]:
+        return {"fov": self.camera.fov}
 
     @property
     def quirks(self) -> dict[str, Range]:
@@ -170,7 +202,9 @@ class NavigationOptions(Options):
 
     @property
     def useful_batch_size(self) -> int:
-        pixels = math.prod(self.image_size) if self.observe or self.perception != "geometric" else 1
+        pixels = math.prod(self.image_size) if self.observe else 1
+        if self.perception != "geometric":  # each robot is perceived in turn, so few are enough
+            pixels = max(pixels, 4 * math.prod(self.camera.size))
         most = 8 if self.physics == "bullet" else super().useful_batch_size
         return min(max(2**21 // pixels, 1), int(20_000 / self.length), most)
 

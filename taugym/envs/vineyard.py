@@ -1,6 +1,6 @@
 """`TTTVineyard-v0`."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 from taugym.envs.adapters import NativeVectorEnv, SingleEnv
 from taugym.envs.navigation import Navigation
@@ -16,7 +16,7 @@ class VineyardOptions(NavigationOptions):
 class Vineyard(Navigation):
     options_type = VineyardOptions
     shipped_agent = "ppo-vineyard.onnx"
-    usual_policies = "tau-rows", "tau-balancing", "ppo", "straight"
+    usual_policies: ClassVar[tuple[str, ...]] = "tau-rows", "tau-balancing", "ppo", "straight"
 
 
 class VineyardEnv(SingleEnv):

@@ -8,32 +8,32 @@ import jinja2
 import numpy as np
 
 from taugym.core.arrays import FloatArray
-from taugym.evaluation.results import HEADINGS, Results, Trial, cells, describe
+from taugym.evaluation.results import Results, Trial, describe
 from taugym.sim.plan_view import PlanView
 
 # Paul Tol's colours, which stay apart for colour-blind readers.
 _COLORS = "#0077bb #ee7733 #009988 #cc3311 #33bbee #ee3377 #999933 #882255 #888888".split()  # noqa: SIM905
 
 
-def _points(points: FloatArray) -> str:
-    """SVG coordinates in whole centimetres, with y turned over and repeats left out."""
-    whole = np.rint(points * (100, -100)).astype(int)
+def _points(points: FloatArray, scale: float) -> str:
+    """SVG coordinates in whole units, with y turned over and repeats left out."""
+    whole = np.rint(points * (scale, -scale)).astype(int)
     kept = np.r_[True, np.diff(whole, axis=0).any(axis=1)]
     return " ".join(f"{x},{y}" for x, y in whole[kept].tolist())
 
 
 def _map(seed: int, view: PlanView, trials: list[Trial]) -> dict[str, Any]:
-    low, high = view.bounds()
+    (low, high), scale = view.bounds(), 250 / view.margin
     inside = ((view.obstacles.max(axis=1) > low) & (view.obstacles.min(axis=1) < high)).all(axis=1)
     return {
         "seed": seed,
-        "box": " ".join(f"{100 * each:.0f}" for each in (low[0], -high[1], *(high - low))),
-        "obstacles": "".join(f"M{_points(outline)}z" for outline in view.obstacles[inside]),
-        "route": _points(view.route),
+        "box": " ".join(f"{scale * each:.0f}" for each in (low[0], -high[1], *(high - low))),
+        "obstacles": "".join(f"M{_points(outline, scale)}z" for outline in view.obstacles[inside]),
+        "route": _points(view.route, scale),
         "paths": [
             {
-                "points": _points(trial.paths[seed]),
-                "end": _points(trial.paths[seed][-1:]),
+                "points": _points(trial.paths[seed], scale),
+                "end": _points(trial.paths[seed][-1:], scale),
                 "failed": seed in trial.failing_seeds,
             }
             for trial in trials
@@ -65,8 +65,8 @@ def render_report(results: Results) -> str:
             title: [_map(seed, view, groups[title]) for seed, view in views.items()]
             for title, views in results.maps.items()
         },
-        headings=HEADINGS,
-        cells=cells,
+        headings=results.headings(),
+        cells=results.cells,
         color=lambda index: _COLORS[index % len(_COLORS)],
         replay=lambda trial: _replay_command(results, trial),
     )

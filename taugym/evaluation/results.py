@@ -1,6 +1,7 @@
 """What a comparison found."""
 
 import io
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,6 +14,8 @@ from rich.text import Text
 
 from taugym.core.arrays import Array, FloatArray
 from taugym.core.errors import UsageError, unknown
+from taugym.envs.adapters import batch_type
+from taugym.envs.scorecard import OF_SUCCESSES, Scorecard
 from taugym.evaluation.statistics import Estimate, paired_difference, wilson
 from taugym.sim.plan_view import PlanView
 
@@ -27,7 +30,7 @@ class Trial:
 
     policy: str
     setting: dict[str, Any]
-    episodes: Array  # one `rollouts.EPISODE` record for each seed
+    episodes: Array  # one record for each seed, with the fields of the task's scorecard
     decision_time: float  # seconds
     paths: dict[int, FloatArray] = field(default_factory=dict, repr=False)  # by seed
 
@@ -40,7 +43,10 @@ class Trial:
         return [int(seed) for seed in self.episodes["seed"][~self.episodes["success"]]]
 
     def mean(self, name: str) -> float:
-        return float(self.episodes[name].mean())
+        """Over all episodes; `time_to_grasp` is over the successful ones, and NaN without any."""
+        values = self.episodes[name]
+        values = values[self.episodes["success"]] if name in OF_SUCCESSES else values
+        return float(values.mean()) if len(values) else math.nan
 
     def difference(self, other: "Trial") -> Estimate:
         """This success rate less the other's, on the seeds that both ran."""
@@ -83,16 +89,34 @@ class Results:
         """One row for each trial, ready for `pandas.DataFrame`."""
         return [_summary(trial, group[0]) for group in self.groups().values() for trial in group]
 
+    @property
+    def scorecard(self) -> Scorecard:
+        return batch_type(self.env_id).scorecard
+
+    def headings(self) -> list[str]:
+        own = (measure.heading for measure in self.scorecard.shown.values())
+        return ["success %\n[95% CI]", "vs first\n[95% CI]", *own, "time\nµs"]
+
+    def cells(self, trial: Trial, baseline: Trial) -> Iterator[str]:
+        """A trial's figures as text, under the `headings`."""
+        yield "{:.1f} [{:.0f}, {:.0f}]".format(*(100 * each for each in trial.success))
+        lead = (round(100 * each) for each in trial.difference(baseline))
+        yield "" if trial is baseline else "{:+d} [{:d}, {:d}]".format(*lead)
+        for name, measure in self.scorecard.shown.items():
+            mean = trial.mean(name)
+            yield f"{100 * mean:.0f}" if measure.kind == "flag" else f"{mean:.2f}".strip("na")
+        yield f"{1e6 * trial.decision_time:.0f}"
+
     def table(self) -> Table:
         table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=False)
         table.add_column("policy", overflow="fold")
-        for heading in HEADINGS:
+        for heading in self.headings():
             table.add_column(heading, justify="right", no_wrap=True)
         for title, group in self.groups().items():
             if title:
                 table.add_row(Text(title, "bold"))
             for trial in group:
-                table.add_row(Text(trial.policy), *map(Text, cells(trial, group[0])))
+                table.add_row(Text(trial.policy), *map(Text, self.cells(trial, group[0])))
             table.add_section()
         return table
 
@@ -102,28 +126,6 @@ class Results:
         return text.getvalue()
 
     __repr__ = __str__
-
-
-HEADINGS = (
-    "success %\n[95% CI]",
-    "vs first\n[95% CI]",
-    "hits\n%",
-    "clear\nm",
-    "centre\nm",
-    "steer\nrad/s²",
-    "time\nµs",
-)
-
-
-def cells(trial: Trial, baseline: Trial) -> Iterator[str]:
-    """A trial's figures as text, under HEADINGS."""
-    yield "{:.1f} [{:.0f}, {:.0f}]".format(*(100 * each for each in trial.success))
-    lead = (round(100 * each) for each in trial.difference(baseline))
-    yield "" if trial is baseline else "{:+d} [{:d}, {:d}]".format(*lead)
-    yield f"{100 * trial.mean('collision'):.0f}"
-    for name in ("min_clearance", "centring_error", "steering_change"):
-        yield f"{trial.mean(name):.2f}"
-    yield f"{1e6 * trial.decision_time:.0f}"
 
 
 def _summary(trial: Trial, baseline: Trial) -> dict[str, Any]:

@@ -6,25 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from taugym.core.arrays import Array, BoolArray, FloatArray, IntArray, Observation, record_type
+from taugym.core.arrays import Array, BoolArray, FloatArray, IntArray, Observation
 from taugym.core.errors import UsageError
 from taugym.core.policy import Policy
 from taugym.core.robot import CONTROL_PERIOD
 from taugym.envs.batch import Batch
 
-EPISODE = record_type(
-    seed=np.int64,
-    success=np.bool_,
-    collision=np.bool_,
-    off_course=np.bool_,
-    timeout=np.bool_,
-    seconds=np.float64,
-    progress=np.float64,
-    min_clearance=np.float64,  # metres
-    centring_error=np.float64,  # root mean square distance from the route, in metres
-    steering_change=np.float64,  # root mean square rate of change of the turn rate, in rad/s²
-    reward=np.float64,
-)
 _PATH_STRIDE = 4  # steps between the points of a recorded path
 
 
@@ -64,32 +51,39 @@ def drive(batch: Batch, policy: Policy, seeds: IntArray) -> Iterator[tuple[IntAr
 def measure(
     batch: Batch, policy: Policy, seeds: IntArray, on_finished: Callable[[int], None]
 ) -> tuple[Array, list[FloatArray]]:
-    """An EPISODE and a path for each seed."""
-    steps = drive(batch, policy, seeds)
-    last = next(steps)[1].copy()
-    counts, offsets, changes, rewards = np.zeros((4, len(seeds)))
-    least, points = last["clearance"].copy(), [last["pose"][:, :2].astype(np.float32)]
+    """A record of the batch's scorecard, and a path, for each seed."""
+    steps, card = drive(batch, policy, seeds), batch.scorecard
+    last, episodes = next(steps)[1].copy(), np.zeros(len(seeds), card.episode)
+    counts, points = np.zeros(len(seeds)), [last[card.path][:, :2].astype(np.float32)]
+    running_totals = {
+        name: last[measure.source].copy() if measure.kind == "least" else np.zeros(len(seeds))
+        for name, measure in card.measures.items()
+        if measure.kind in ("least", "rms", "change")
+    }
     for step, (running, outcomes) in enumerate(steps, 1):
         rows = slice(None) if len(running) == len(seeds) else running
         counts[rows] = step
-        offsets[rows] += outcomes["offset"] ** 2
-        changes[rows] += (outcomes["turn_rate"] - last["turn_rate"][rows]) ** 2
-        rewards[rows] += outcomes["reward"]
-        least[rows] = np.minimum(least[rows], outcomes["clearance"])
+        episodes["reward"][rows] += outcomes["reward"]
+        for name, total in running_totals.items():
+            source, kind, *_ = card.measures[name]
+            if kind == "least":
+                total[rows] = np.minimum(total[rows], outcomes[source])
+            elif kind == "rms":
+                total[rows] += outcomes[source] ** 2
+            else:
+                total[rows] += ((outcomes[source] - last[source][rows]) / CONTROL_PERIOD) ** 2
         last.view(f"V{last.itemsize}")[rows] = outcomes.view(f"V{last.itemsize}")  # a plain copy
         if step % _PATH_STRIDE == 0:
-            points.append(last["pose"][:, :2].astype(np.float32))
+            points.append(last[card.path][:, :2].astype(np.float32))
         if ended := np.count_nonzero(outcomes["terminated"] | outcomes["truncated"]):
             on_finished(int(ended))
 
-    episodes = np.zeros(len(seeds), EPISODE)
-    for name in ("seed", "collision", "off_course", "progress"):
-        episodes[name] = last[name]
-    episodes["success"], episodes["timeout"] = last["is_success"], last["truncated"]
-    episodes["seconds"], episodes["min_clearance"] = counts * CONTROL_PERIOD, least
-    episodes["centring_error"], episodes["reward"] = np.sqrt(offsets / counts), rewards
-    episodes["steering_change"] = np.sqrt(changes / counts) / CONTROL_PERIOD
-    paths = np.stack([*points, last["pose"][:, :2].astype(np.float32)], axis=1)
+    episodes["seed"], episodes["success"] = last["seed"], last["is_success"]
+    episodes["seconds"] = counts * CONTROL_PERIOD
+    for name, (source, kind, *_) in card.measures.items():
+        found = running_totals.get(name, last[source])
+        episodes[name] = np.sqrt(found / counts) if kind in ("rms", "change") else found
+    paths = np.stack([*points, last[card.path][:, :2].astype(np.float32)], axis=1)
     lengths = counts.astype(int) // _PATH_STRIDE + 2
     return episodes, [path[:length].copy() for path, length in zip(paths, lengths, strict=True)]
 

@@ -1,6 +1,7 @@
 """A comparison's folder: JSON for taugym, CSV for spreadsheets, and HTML for people."""
 
 import csv
+import math
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal
@@ -10,11 +11,9 @@ from pydantic import BaseModel, ValidationError
 
 from taugym.core.errors import UsageError, invalid_fields
 from taugym.core.files import replacing, write_text
+from taugym.envs.adapters import batch_type
 from taugym.evaluation.report import render_report
 from taugym.evaluation.results import Results, Trial
-from taugym.evaluation.rollouts import EPISODE
-
-_FIELDS = EPISODE.names or ()
 
 
 class _StoredTrial(BaseModel):
@@ -34,7 +33,7 @@ class _Stored(BaseModel):
 
 def _cell(value: Any) -> Any:
     if isinstance(value, bool | float):
-        return f"{value:.6g}"
+        return "" if math.isnan(value) else f"{value:.6g}"
     # A spreadsheet would run such text as a formula.
     return f"'{value}" if isinstance(value, str) and value.startswith(tuple("=+-@\t\r")) else value
 
@@ -49,12 +48,13 @@ def write_csv(path: Path, rows: Iterable[dict[str, Any]]) -> None:
 
 
 def save_results(results: Results, folder: Path) -> None:
+    fields = results.scorecard.episode.names or ()
     trials = [
         _StoredTrial(
             policy=trial.policy,
             setting=trial.setting,
             decision_time=trial.decision_time,
-            episodes={name: trial.episodes[name].tolist() for name in _FIELDS},
+            episodes={name: trial.episodes[name].tolist() for name in fields},
         )
         for trial in results.trials
     ]
@@ -62,7 +62,7 @@ def save_results(results: Results, folder: Path) -> None:
     stored = _Stored.model_validate({"format": 1, **about, "trials": trials})
     write_text(folder / "results.json", stored.model_dump_json())
     episodes = (
-        {"policy": trial.policy, **trial.setting, **dict(zip(_FIELDS, values, strict=True))}
+        {"policy": trial.policy, **trial.setting, **dict(zip(fields, values, strict=True))}
         for trial in results.trials
         for values in trial.episodes.tolist()
     )
@@ -80,10 +80,11 @@ def load_results(folder: Path | str) -> Results:
         stored = _Stored.model_validate_json(path.read_bytes())
     except ValidationError as error:
         raise invalid_fields(str(path), error) from None
-    trials = []
+    episode, trials = batch_type(stored.env_id).scorecard.episode, []
+    fields = episode.names or ()
     for trial in stored.trials:
-        if missing := [name for name in _FIELDS if name not in trial.episodes]:
+        if missing := [name for name in fields if name not in trial.episodes]:
             raise UsageError(f"{path}: the episodes of {trial.policy} lack {', '.join(missing)}.")
-        episodes = np.array(list(zip(*map(trial.episodes.get, _FIELDS), strict=True)), EPISODE)
+        episodes = np.array(list(zip(*map(trial.episodes.get, fields), strict=True)), episode)
         trials.append(Trial(trial.policy, trial.setting, episodes, trial.decision_time))
     return Results(stored.env_id, stored.options, trials, stored.complete)

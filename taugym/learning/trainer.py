@@ -14,7 +14,7 @@ from taugym.learning.curves import Curve
 from taugym.learning.runs import CHECKPOINT_SECONDS, resumable
 
 CHECKPOINT = "checkpoint.pt"
-_WARM_UP, _CURVE_POINTS = 0.03, 100
+_WARM_UP, _CURVE_POINTS = 0.03, 20
 
 Examples = TypeVar("Examples")
 
@@ -69,7 +69,7 @@ def fit(
             losses.append(loss.item())
             done += 1
             advance()
-            if done == steps or done % max(steps // _CURVE_POINTS, 200) == 0:
+            if done == steps or done % max(steps // _CURVE_POINTS, 250) == 0:
                 model.eval()
                 figures = {"loss": sum(losses) / len(losses), **validate()}
                 curve.rows.append({"steps": done, **figures})

@@ -5,11 +5,31 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from taugym.perception.estimators import TauEstimator
+    from taugym.perception.memory import EventMemory
     from taugym.perception.representations import counts, sae, time_surface, voxel_grid
+    from taugym.perception.tracking.forecasters import load_forecaster
+    from taugym.perception.tracking.sampling import sampled
+    from taugym.perception.tracking.tracker import CircleTracker
 
-__all__ = ["TauEstimator", "counts", "sae", "time_surface", "voxel_grid"]
+__all__ = [
+    "CircleTracker",
+    "EventMemory",
+    "TauEstimator",
+    "counts",
+    "load_forecaster",
+    "sae",
+    "sampled",
+    "time_surface",
+    "voxel_grid",
+]
 
-_HOMES = dict.fromkeys(__all__, "representations") | {"TauEstimator": "estimators"}
+_HOMES = dict.fromkeys(__all__, "representations") | {
+    "CircleTracker": "tracking.tracker",
+    "EventMemory": "memory",
+    "TauEstimator": "estimators",
+    "load_forecaster": "tracking.forecasters",
+    "sampled": "tracking.sampling",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from taugym.core.arrays import ByteArray, IntArray
+from taugym.core.arrays import ByteArray, IntArray, Observation
 from taugym.core.camera import FIELD_OF_VIEW, FOV_LIMITS, Camera
 from taugym.core.errors import UsageError, unknown
 from taugym.core.grid import COLUMNS, ROWS, TauGrid
@@ -47,7 +47,7 @@ class FramePerception:
         self.channels, self._threads = (CHANNEL[method],), threads
         self._estimators = [make(camera) for _ in range(count)]
 
-    def observe(self, ids: IntArray, reading: Reading) -> TauGrid:
+    def observe(self, ids: IntArray, reading: Reading) -> Observation:
         grids = TauGrid(*(np.empty((len(ids), ROWS, COLUMNS), np.float32) for _ in range(2)))
         frames, motion = reading.channels[self.channels[0]], np.hstack(reading[:2]).tolist()
 
@@ -57,7 +57,7 @@ class FramePerception:
                 grids.ttt[row], grids.confidence[row] = found
 
         spread(fill, len(ids), min(self._threads, len(ids)))
-        return grids
+        return grids._asdict()
 
 
 class TauEstimator:

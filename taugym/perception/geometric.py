@@ -1,7 +1,7 @@
 """τ from ground truth, which only a simulated rig can give."""
 
-from taugym.core.arrays import IntArray
-from taugym.core.grid import TauGrid, tau_from_depth
+from taugym.core.arrays import IntArray, Observation
+from taugym.core.grid import tau_from_depth
 from taugym.core.rig import Reading
 
 
@@ -10,6 +10,6 @@ class GeometricTau:
 
     channels = ("cell_depth", "cell_fill")
 
-    def observe(self, ids: IntArray, reading: Reading) -> TauGrid:
+    def observe(self, ids: IntArray, reading: Reading) -> Observation:
         tau = tau_from_depth(reading.channels["cell_depth"], reading.velocity)
-        return TauGrid(tau, reading.channels["cell_fill"])
+        return {"ttt": tau, "confidence": reading.channels["cell_fill"]}

@@ -3,13 +3,11 @@
 import json
 from pathlib import Path
 
-import numpy as np
-
 from taugym.assets import MODELS
 from taugym.core.arrays import ByteArray, FloatArray
 from taugym.core.camera import Camera
 from taugym.core.errors import UsageError
-from taugym.core.grid import TauGrid, grid_from_estimate, unknown_grid
+from taugym.core.grid import TauGrid, unknown_grid
 from taugym.core.runtime import open_network
 from taugym.perception.frames import as_planes, is_blank
 from taugym.perception.reframing import Reframing
@@ -56,6 +54,4 @@ class NetworkTau:
         self._earlier = later
         if earlier is None or earlier.shape != later.shape:
             earlier = later
-        depth, confidence = map(reframing.grid, self._network(earlier, later))
-        grid = grid_from_estimate(depth, confidence, speed)
-        return TauGrid(*(np.where(reframing.seen, part, np.float32(0)) for part in grid))
+        return reframing.tau_grid(*self._network(earlier, later), speed)

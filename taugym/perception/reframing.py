@@ -8,7 +8,7 @@ import numpy as np
 from taugym.core.arrays import BoolArray, ByteArray, FloatArray
 from taugym.core.camera import Camera
 from taugym.core.errors import UsageError
-from taugym.core.grid import COLUMNS, ROWS
+from taugym.core.grid import COLUMNS, ROWS, TauGrid, grid_from_estimate
 
 LEAST_WIDTH, LEAST_HEIGHT = 0.5, 0.35  # of a network's view, which a camera must fill
 
@@ -74,3 +74,8 @@ class Reframing:
 
     def grid(self, grids: FloatArray) -> FloatArray:
         return grids if self._same_cells else self._rows @ grids @ self._columns
+
+    def tau_grid(self, depth: FloatArray, confidence: FloatArray, speed: float) -> TauGrid:
+        """A network's estimate as the camera's grid, unknown where the network does not look."""
+        grid = grid_from_estimate(self.grid(depth), self.grid(confidence), speed)
+        return TauGrid(grid.ttt * self.seen, grid.confidence * self.seen)

@@ -2,17 +2,15 @@
 
 import math
 
-import numpy as np
-
 from taugym.core import robot
-from taugym.core.arrays import Array, IntArray, Record, record_type
+from taugym.core.arrays import Array, IntArray, Record
 from taugym.core.compiled import inline, kernel, subroutine
 from taugym.core.dice import chance, either_sign, reseed, uniform
-from taugym.sim.figures import STRIDE, pose_figure
+from taugym.sim.figures import STRIDE, draw_looks, pose_figure
 from taugym.sim.footprints import clearance
 from taugym.sim.worlds.course import LEAD_IN, RUN_OUT
 from taugym.sim.worlds.looks import CROWD_STREAM
-from taugym.sim.worlds.model import CLOTHES, Surface, World, Worlds, world_at
+from taugym.sim.worlds.model import World, Worlds, world_at
 
 FASTEST_WALK = 1.2
 _WALL_GAP, _PERSONAL_SPACE = 0.45, 0.75
@@ -20,23 +18,6 @@ _WALL_GAP, _PERSONAL_SPACE = 0.45, 0.75
 # their stride and for the robot's corners.
 _UNSEEN_DISTANCE = 1.3
 _TURN_RATE, _ACCELERATION = 3.0, 2.0
-
-PERSON = record_type(
-    dice=np.uint64,
-    x=np.float64,
-    y=np.float64,
-    heading=np.float64,
-    speed=np.float64,
-    pace=np.float64,  # the speed that they like; 0 for someone who stands
-    turn_left=np.float64,  # radians still to turn on the spot
-    stride=np.float64,
-    height=np.float64,
-    girth=np.float64,
-    group=np.int64,
-    shirt=np.int64,
-    trousers=np.int64,
-    label=np.int64,
-)
 
 
 @inline
@@ -54,9 +35,7 @@ def _draw_person(person: Record, world: World, index: int) -> None:
     elif role == 2:
         person.heading = either_sign(person) * math.pi / 2
     person.speed, person.turn_left, person.stride = person.pace, 0.0, uniform(person, 0.0, math.tau)
-    person.height, person.girth = uniform(person, 1.55, 1.9), uniform(person, 0.92, 1.12)
-    person.shirt = Surface.CLOTHES.value + int(uniform(person, 0.0, float(CLOTHES)))
-    person.trousers = Surface.CLOTHES.value + int(uniform(person, 0.0, CLOTHES / 2))
+    draw_looks(person)
     person.group, person.label = setting.first_figure + index, index + 1
 
 

@@ -2,14 +2,43 @@
 
 import math
 
-from taugym.core.arrays import Record
+import numpy as np
+
+from taugym.core.arrays import Record, record_type
 from taugym.core.compiled import inline, subroutine
-from taugym.core.vectors import Vector, moved, scaled, upright
+from taugym.core.dice import uniform
+from taugym.core.vectors import Vector, between, cross, dot, moved, read, scaled, upright
 from taugym.sim.worlds.build import enclose, place_limb
-from taugym.sim.worlds.model import GROUP_SIZE, Surface, World
+from taugym.sim.worlds.model import CLOTHES, GROUP_SIZE, Surface, World
 
 STRIDE = 0.75  # for two steps, in body heights, like every length here
 _THIGH, _SHIN, _UPPER_ARM, _FOREARM = 0.245, 0.245, 0.17, 0.19
+_RIGHT_ARM = 9  # the upper arm's place in the group; the forearm follows it
+
+
+PERSON = record_type(
+    dice=np.uint64,
+    x=np.float64,
+    y=np.float64,
+    heading=np.float64,
+    speed=np.float64,
+    pace=np.float64,  # the speed that they like; 0 for someone who stands
+    turn_left=np.float64,  # radians still to turn on the spot
+    stride=np.float64,
+    height=np.float64,
+    girth=np.float64,
+    group=np.int64,
+    shirt=np.int64,
+    trousers=np.int64,
+    label=np.int64,
+)
+
+
+@inline
+def draw_looks(person: Record) -> None:
+    person.height, person.girth = uniform(person, 1.55, 1.9), uniform(person, 0.92, 1.12)
+    person.shirt = Surface.CLOTHES.value + int(uniform(person, 0.0, float(CLOTHES)))
+    person.trousers = Surface.CLOTHES.value + int(uniform(person, 0.0, CLOTHES / 2))
 
 
 @inline
@@ -60,4 +89,20 @@ def pose_figure(world: World, person: Record) -> None:
     _put(world, person, 14, (0.012, 0.0, neck + 0.1), (0.008, 0.0, neck + 0.12), 0.052, skin)
     crown = -0.004, 0.0, neck + 0.128
     _put(world, person, 15, crown, crown, 0.055, Surface.HAIR.value)
+    enclose(world, person.group)
+
+
+@subroutine
+def reach_right_arm(world: World, person: Record, hand: Vector) -> None:
+    """After `pose_figure`, bend the right arm so that it ends at `hand`, with the elbow low."""
+    upper = world.shapes[person.group * GROUP_SIZE + _RIGHT_ARM]
+    lower = world.shapes[person.group * GROUP_SIZE + _RIGHT_ARM + 1]
+    shoulder = moved(read(upper.center), read(upper.z_axis), -upper.half[2])
+    span, left = between(shoulder, hand), upright(person.heading)[1]
+    length, bone = math.sqrt(dot(span, span)), (_UPPER_ARM + _FOREARM) / 2 * person.height
+    out = cross(cross(span, moved((0.0, 0.0, -1.0), left, -0.6)), span)
+    bend = math.sqrt(max(bone**2 - length**2 / 4, 0.0) / (dot(out, out) + 1e-12))
+    elbow = moved(moved(shoulder, span, 0.5), out, bend)
+    place_limb(upper, shoulder, elbow, upper.half[0] + 0.0, left)
+    place_limb(lower, elbow, hand, lower.half[0] + 0.0, left)
     enclose(world, person.group)

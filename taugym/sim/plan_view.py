@@ -12,10 +12,11 @@ from taugym.sim.worlds.model import Worlds
 class PlanView(NamedTuple):
     obstacles: FloatArray  # (polygons, points, 2)
     route: FloatArray  # (points, 2), from the start to the goal
+    margin: float = 2.5  # metres to show round the route
 
-    def bounds(self, margin: float = 2.5) -> tuple[FloatArray, FloatArray]:
+    def bounds(self) -> tuple[FloatArray, FloatArray]:
         """The corners of a rectangle round the route."""
-        return self.route.min(axis=0) - margin, self.route.max(axis=0) + margin
+        return self.route.min(axis=0) - self.margin, self.route.max(axis=0) + self.margin
 
 
 def plan_view(worlds: Worlds, index: int) -> PlanView:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Mapping
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from taugym.core.threads import spread
 from taugym.core.vectors import moved, oriented, read, write
 from taugym.sim import crowd
 from taugym.sim.body import BODY, Motion, follow_route
-from taugym.sim.crowd import PERSON
+from taugym.sim.figures import PERSON
 from taugym.sim.footprints import clearance
 from taugym.sim.quirks import Quirks, Range
 from taugym.sim.render.cells import render_cells
@@ -25,6 +26,9 @@ from taugym.sim.render.view import LEVEL_LABEL, VIEWPOINT
 from taugym.sim.unicycle import KinematicMotion, rest_on_ground
 from taugym.sim.worlds.model import Worlds, world_at
 from taugym.sim.worlds.scenery import Scenery
+
+if TYPE_CHECKING:
+    from taugym.sim.event_sensor import EventSensor
 
 _SHAPES_A_THREAD = 6000  # with less than this to draw, waking a thread costs more than it saves
 
@@ -78,6 +82,7 @@ class SimulatedRig:
         quirks: Mapping[str, Range] | None = None,
         threads: int = 1,
     ) -> None:
+        self.event_sensor: EventSensor | None = None  # whoever wants events fits one
         self.worlds = scenery.allocate(count)
         self.bodies = np.zeros(count, BODY)
         self.viewpoints = np.zeros(count, VIEWPOINT)
@@ -108,6 +113,8 @@ class SimulatedRig:
                 "It needs a free 0.508 × 0.430 m there: move the start."
             )
         self._motion.reset(ids)
+        if self.event_sensor:
+            self.event_sensor.restart(ids, seeds)
 
     def command(self, ids: IntArray, velocity: FloatArray) -> None:
         if self.people.size:
@@ -120,6 +127,8 @@ class SimulatedRig:
         _sense(self.bodies, self.viewpoints, self.quirks.drawn, ids, elapsed, velocity)
         self.quirks.disturb_odometry(ids, velocity)
         channels = self.frames(ids, self._frames) if self._frames else {}
+        if self.event_sensor:
+            channels |= self.event_sensor.read(ids)
         if self._wants_cells:
             depth = channels["cell_depth"] = np.empty((count, ROWS, COLUMNS), np.float32)
             fill = channels["cell_fill"] = np.empty((count, ROWS, COLUMNS), np.float32)
@@ -144,6 +153,10 @@ class SimulatedRig:
         return render_frames(
             self.worlds, self.viewpoints, ids, size, channels, RANGE, self._threads
         )
+
+    def people_of(self, index: int) -> Array:
+        people: Array = self.people[index]
+        return people
 
     def person_boxes(self, index: int) -> IntArray:
         """(left, top, right, bottom) round the visible pixels of each person in one camera."""

@@ -29,6 +29,7 @@ _READERS: dict[str, Callable[[Path, Hints], contextlib.AbstractContextManager[So
     ".npz": npy.open_npz,
     ".bin": nmnist.open_nmnist,
 }
+SUFFIXES = tuple(_READERS)
 _WRITERS = {
     ".aedat4": vendors.write_aedat4,
     ".csv": text.write_csv,

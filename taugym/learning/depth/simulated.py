@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
-from typing import Any, Self, cast
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 
@@ -15,16 +15,16 @@ from taugym.learning.depth.samples import Samples, joined, label
 from taugym.perception.frames import as_planes
 from taugym.sim.render.view import LEVEL_LABEL
 
-_CORRIDOR, _VINEYARD = "TTTCorridor-v0", "TTTVineyard-v0"
-_INDOORS = ["mixed"] * 6 + ["clutter", "clutter", "crowd", "crowd", "single_wall"]
-# What the shipped network is trained on: a share of the examples, an id, and options.
-MIXTURE: list[tuple[float, str, dict[str, Any]]] = [
-    (0.25, _CORRIDOR, {"layout": _INDOORS}),
-    (0.125, _CORRIDOR, {"layout": _INDOORS, "speed": 0.5}),
-    (0.125, _CORRIDOR, {"layout": _INDOORS, "texture": "sparse", "speed": 1.5}),
-    (0.1875, _CORRIDOR, {"layout": _INDOORS, "texture": "plain"}),
-    (0.25, _VINEYARD, {}),
-    (0.0625, _VINEYARD, {"texture": "sparse", "speed": 0.5}),
+CORRIDOR, VINEYARD = "TTTCorridor-v0", "TTTVineyard-v0"
+INDOORS = ["mixed"] * 6 + ["clutter", "clutter", "crowd", "crowd", "single_wall"]
+Mixture = list[tuple[float, str, dict[str, Any]]]  # shares of the examples, ids and options
+MIXTURE: Mixture = [
+    (0.25, CORRIDOR, {"layout": INDOORS}),
+    (0.125, CORRIDOR, {"layout": INDOORS, "speed": 0.5}),
+    (0.125, CORRIDOR, {"layout": INDOORS, "texture": "sparse", "speed": 1.5}),
+    (0.1875, CORRIDOR, {"layout": INDOORS, "texture": "plain"}),
+    (0.25, VINEYARD, {}),
+    (0.0625, VINEYARD, {"texture": "sparse", "speed": 0.5}),
 ]
 GROUPS, _STEPS_APART, _STILL_SHARE = 24, 12, 0.05
 
@@ -35,13 +35,20 @@ class Wanderers:
     They take turns in groups, so that examples which come together are from different worlds.
     """
 
-    def __init__(self, env_id: str, options: dict[str, Any], count: int, first_seed: int) -> None:
+    def __init__(
+        self,
+        env_id: str,
+        options: dict[str, Any],
+        count: int,
+        first_seed: int,
+        groups: int = GROUPS,
+    ) -> None:
         options = options | {"perception": "geometric", "observe": [], "threads": 1}
-        self._batch = batch = cast(Navigation, batch_type(env_id)(count * GROUPS, **options))
+        self._batch = batch = cast(Navigation, batch_type(env_id)(count * groups, **options))
         self.camera = batch.options.camera
-        self._policy = TauRows(fov=self.camera.fov) if _VINEYARD in env_id else TauBalancing()
+        self._policy = TauRows(fov=self.camera.fov) if "Vineyard" in env_id else TauBalancing()
         self._random = np.random.default_rng(first_seed)
-        self._turns = itertools.cycle(batch.everyone.reshape(GROUPS, count))
+        self._turns = itertools.cycle(batch.everyone.reshape(groups, count))
         batch.reset(batch.everyone, batch.seed(first_seed))
         self._observation, _ = batch.observe(batch.everyone)
 
@@ -63,26 +70,40 @@ class Wanderers:
             self._observation[key][ids] = value
         return outcomes
 
+    def _wander(self, steps: int) -> IntArray:
+        """Move the next group on, and return its members."""
+        ids = next(self._turns)
+        self._push = self._random.normal(0, 0.3, (len(ids), 1))
+        for _ in range(steps):
+            self._advance(ids, self._push)
+        return ids
+
     def __iter__(self) -> Self:
         return self
 
     def __next__(self) -> Samples:
-        ids, rig, random = next(self._turns), self._batch.rig, self._random
-        push = random.normal(0, 0.3, (len(ids), 1))
-        for _ in range(_STEPS_APART):
-            self._advance(ids, push)
+        ids, rig, random = self._wander(_STEPS_APART), self._batch.rig, self._random
         earlier = rig.frames(ids, ["image"])["image"]
-        repeated = self._advance(ids, push) | (random.random(len(ids)) < _STILL_SHARE)
+        repeated = self._advance(ids, self._push) | (random.random(len(ids)) < _STILL_SHARE)
         later = rig.frames(ids, ["image", "depth", "labels"])
         earlier[repeated] = later["image"][repeated]
         frames = np.stack([*map(as_planes, earlier, later["image"])])
         return label(frames, later["depth"], RANGE, later["labels"] == LEVEL_LABEL)
 
 
-def simulate(count: int, first_seed: int, **options: Any) -> Iterator[Samples]:
-    """Endless batches of about `count` from the MIXTURE."""
-    crowds = [
-        Wanderers(name, own | options, max(round(share * count), 1), first_seed + 2**16 * index)
-        for index, (share, name, own) in enumerate(MIXTURE)
+Robots = TypeVar("Robots", bound=Wanderers)
+
+
+def crowds(kind: type[Robots], mixture: Mixture, count: int, first_seed: int) -> list[Robots]:
+    """Robots for each part of a mixture, about `count` in all to a turn."""
+    return [
+        kind(name, options, max(round(share * count), 1), first_seed + 2**16 * index)
+        for index, (share, name, options) in enumerate(mixture)
     ]
-    return (joined(map(next, crowds)) for _ in itertools.count())
+
+
+def simulate(count: int, first_seed: int, **options: Any) -> Iterator[Samples]:
+    """Endless batches of about `count`, from the mixture that the shipped network has seen."""
+    mixture = [(share, name, own | options) for share, name, own in MIXTURE]
+    robots = crowds(Wanderers, mixture, count, first_seed)
+    return (joined(map(next, robots)) for _ in itertools.count())

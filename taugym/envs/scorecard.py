@@ -1,0 +1,93 @@
+"""What a comparison measures in each episode of a task, and how it shows that."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from taugym.core.arrays import record_type
+
+OF_SUCCESSES = {"time_to_grasp"}  # measures that only a successful episode has
+
+
+class Measure(NamedTuple):
+    """A column of `results.csv`, from one field of each step's outcome."""
+
+    source: str
+    # `change` is the root mean square rate of change. `flag` and `last` take the final value.
+    kind: Literal["flag", "last", "least", "rms", "change"]
+    heading: str = ""  # if the table shows it: a name, and on the next line a unit
+    meaning: str = ""
+
+
+class Scorecard(NamedTuple):
+    measures: dict[str, Measure]
+    endings: dict[str, str]  # by the field that is then true
+    path: str  # the field that starts with the x and y to draw on a map
+    success: str  # what that means
+
+    @property
+    def episode(self) -> np.dtype[np.void]:
+        own = {
+            name: np.bool_ if m.kind == "flag" else np.float64 for name, m in self.measures.items()
+        }
+        return record_type(
+            seed=np.int64, success=np.bool_, **own, seconds=np.float64, reward=np.float64
+        )
+
+    @property
+    def shown(self) -> dict[str, Measure]:
+        return {name: measure for name, measure in self.measures.items() if measure.heading}
+
+
+NAVIGATION = Scorecard(
+    {
+        "collision": Measure("collision", "flag", "hits\n%", "Episodes that ended in a collision."),
+        "off_course": Measure("off_course", "flag"),
+        "timeout": Measure("truncated", "flag"),
+        "progress": Measure("progress", "last"),
+        "min_clearance": Measure(
+            "clearance", "least", "clear\nm", "An episode's smallest gap to anything, on average."
+        ),
+        "centring_error": Measure(
+            "offset", "rms", "centre\nm", "Root mean square distance from the route."
+        ),
+        "steering_change": Measure(
+            "turn_rate",
+            "change",
+            "steer\nrad/s²",
+            "Root mean square change of the turn rate. Lower is smoother.",
+        ),
+    },
+    {
+        "is_success": "Reached the goal",
+        "collision": "Collided",
+        "off_course": "Left the course",
+        "truncated": "Ran out of time",
+    },
+    path="pose",
+    success="Episodes that reached the goal",
+)
+
+HANDOVER = Scorecard(
+    {
+        "false_grasp": Measure(
+            "false_grasp", "flag", "false\n%", "Grasps of air, of a feint, or at too high a speed."
+        ),
+        "collision": Measure("collision", "flag", "hits\n%", "Episodes that ended in a hard hit."),
+        "missed": Measure("missed", "flag", "missed\n%", "Episodes with no grasp at all."),
+        "timeout": Measure("truncated", "flag"),
+        "min_distance": Measure("distance", "least"),
+        "time_to_grasp": Measure(
+            "time_to_grasp", "last", "grasp\ns", "From the approach's start to a successful grasp."
+        ),
+    },
+    {
+        "is_success": "Took the paddle",
+        "false_grasp": "Grasped wrongly",
+        "collision": "Hit the paddle",
+        "missed": "Missed the offer",
+        "truncated": "Ran out of time",
+    },
+    path="hand",
+    success="Episodes in which the robot took the paddle",
+)

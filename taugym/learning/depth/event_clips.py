@@ -1,0 +1,98 @@
+"""Half-second clips of events, with the true depth grid after each control step."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from taugym.core.arrays import Array, BoolArray, ByteArray, FloatArray, IntArray
+from taugym.core.grid import RANGE
+from taugym.core.rig import Reading
+from taugym.core.robot import CONTROL_PERIOD
+from taugym.envs.adapters import batch_type
+from taugym.envs.event_parts import event_sensor
+from taugym.envs.options import NavigationOptions
+from taugym.learning.depth.samples import Samples, label
+from taugym.learning.depth.simulated import CORRIDOR, INDOORS, VINEYARD, Mixture, Wanderers
+from taugym.perception.event_tau import MEMORY_SIZE
+from taugym.perception.memory import WINDOW_US, painter, time_constant_us, windows
+from taugym.sim.render.view import LEVEL_LABEL
+
+CLIP_STEPS, WINDOWS_A_STEP = 10, round(CONTROL_PERIOD * 1e6 / WINDOW_US)
+STORED_TAU_US = time_constant_us("mesa")
+_STEPS_APART = 30
+_NOISY = {"perception": "events", "preset": "noisy"}
+_QUIET = {"perception": "events", "randomize": True}
+EVENT_MIXTURE: Mixture = [
+    (0.48, CORRIDOR, _NOISY | {"layout": INDOORS}),
+    (0.12, CORRIDOR, _NOISY | {"layout": ["curve", "L", "U"], "randomize": True}),
+    (0.16, CORRIDOR, _QUIET | {"layout": INDOORS}),
+    (0.04, CORRIDOR, _QUIET | {"layout": INDOORS, "texture": "sparse", "speed": 1.5}),
+    (0.04, CORRIDOR, _NOISY | {"layout": INDOORS, "speed": 0.5}),
+    (0.12, VINEYARD, _NOISY),
+    (0.04, VINEYARD, _QUIET),
+]
+
+
+class Clips(NamedTuple):
+    """Each is (n, CLIP_STEPS, ...)."""
+
+    surfaces: ByteArray  # (..., WINDOWS_A_STEP, 2, height, width): time surfaces, times 255
+    depth: FloatArray
+    mask: BoolArray
+    upright: BoolArray
+    velocity: FloatArray
+
+
+class EventWanderers(Wanderers):
+    """Wanderers with event cameras, which run only while they are being recorded."""
+
+    def __init__(
+        self, env_id: str, options: dict[str, Any], count: int, first_seed: int, **rest: int
+    ) -> None:
+        own = batch_type(env_id).options_type.checked(options)
+        assert isinstance(own, NavigationOptions)
+        plain = {name: value for name, value in options.items() if name not in own.EVENT_OPTIONS}
+        super().__init__(env_id, plain | {"image_size": own.sensor_size}, count, first_seed, **rest)
+        self._sensor = event_sensor(own, self._batch.rig, 1)
+        self._paint = painter("time-surface", own.sensor_size, MEMORY_SIZE, STORED_TAU_US)
+
+    def _read(self, ids: IntArray) -> tuple[dict[str, Array], Samples]:
+        rig = self._batch.rig
+        truth = rig.photograph(ids, self.camera.size, ["depth", "labels"])
+        samples = label(truth["labels"], truth["depth"], RANGE, truth["labels"] == LEVEL_LABEL)
+        return self._sensor.read(ids), samples
+
+    def _surfaces(self, events: Array, end_us: int) -> ByteArray:
+        spans = windows(events, end_us - WINDOWS_A_STEP * WINDOW_US, WINDOWS_A_STEP, WINDOW_US)
+        return (np.array([self._paint(*span) for span in spans[:-1]]) * 255 + 0.5).astype(np.uint8)
+
+    def _blind_actions(self, count: int) -> FloatArray:
+        """Steering that ignores the scene, or a network would read the walls from the turn."""
+        random, shape = self._random, (CLIP_STEPS, count, 1)
+        steady, jitter = random.choice([0.03, 0.2, 0.5], (2, count, 1))
+        drift = random.normal(0, 0.3, shape).cumsum(axis=0) + random.normal(0, 1, shape[1:])
+        actions: FloatArray = steady * drift + jitter * random.normal(0, 0.7, shape)
+        return actions
+
+    def clips(self) -> Clips:
+        """One from each robot of the next group. A clip goes on through the end of an episode."""
+        ids, batch, steps = self._wander(_STEPS_APART), self._batch, []
+        self._sensor.cameras.clear()
+        self._sensor.restart(ids, self._random.integers(2**62, size=len(ids)))
+        self._sensor.read(ids)
+        for actions in self._blind_actions(len(ids)):
+            batch.act(ids, actions)
+            self._observe(ids)
+            seen, truth = self._read(ids)
+            surfaces = [*map(self._surfaces, seen["events"], seen["event_clock"].tolist())]
+            steps.append((surfaces, *truth[1:], self._observation["velocity"][ids]))
+        moving = ~batch.rig.bodies["collided"][ids]
+        return Clips._make(np.stack(part, axis=1)[moving] for part in zip(*steps, strict=True))
+
+    def follow(self) -> tuple[Reading, Samples]:
+        """The next reading of an unbroken drive by a single group, and the truth at that time."""
+        ids = self._batch.everyone
+        fresh = self._advance(ids, np.zeros(1)) if self._sensor.cameras else np.ones(len(ids), bool)
+        self._sensor.restart(ids[fresh], self._batch.seeds[ids[fresh]])
+        seen, truth = self._read(ids)
+        return Reading(self._observation["dt"], self._observation["velocity"], seen), truth

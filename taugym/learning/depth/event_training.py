@@ -1,0 +1,234 @@
+"""Trains the network behind `perception="events"`, and MESA's attention with it."""
+
+import functools
+import itertools
+import json
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from pydantic import Field
+
+from taugym.core.arrays import Array, ByteArray, FloatArray
+from taugym.core.errors import UsageError, unknown
+from taugym.core.files import fresh_name, new_folder
+from taugym.core.grid import RANGE
+from taugym.core.progress import progress_bar
+from taugym.learning.depth.augment import narrow_some
+from taugym.learning.depth.collected import Collected
+from taugym.learning.depth.event_clips import CLIP_STEPS, STORED_TAU_US, Clips
+from taugym.learning.depth.event_network import EventDepth
+from taugym.learning.depth.grid_head import grid_loss
+from taugym.learning.depth.metrics import score
+from taugym.learning.depth.samples import Samples
+from taugym.learning.export import export_checked
+from taugym.learning.mesa import Mesa
+from taugym.learning.runs import RunPlan
+from taugym.learning.trainer import best_device, fit
+from taugym.perception.event_tau import (
+    ABOUT_KEY,
+    MEMORY_SIZE,
+    RUN_FILE,
+    as_levels,
+    attention_beside,
+)
+from taugym.perception.memory import FIXED_UPDATES, MEMORIES, channel_count, time_constant_us
+
+_FILLING = 3  # steps at a clip's start, in which the memory is still filling
+_KEPT = CLIP_STEPS - _FILLING
+_JOINT_SHARE, _MOST_JOINT_STEPS, _JOINT_CLIPS, _VALIDATION_CLIPS = 0.15, 400, 8, 150
+
+
+class _Plan(RunPlan):
+    memory: str
+    data: Path
+    batch_size: int = Field(ge=2, le=4096)
+    learning_rate: float = Field(gt=0, le=1)
+
+
+class _Examples(NamedTuple):
+    state: torch.Tensor
+    velocity: Array
+    depth: Array
+    mask: Array
+    upright: Array
+
+
+class _Learner(torch.nn.Module):
+    def __init__(self, memory: str) -> None:
+        super().__init__()
+        self.memory, self.network = memory, EventDepth(channel_count(memory))
+        self.mesa = Mesa() if memory == "mesa" else None
+        # A time surface with another time constant is a power of the stored one.
+        self._levels = np.linspace(0, 1, 256, dtype="f4") ** (
+            STORED_TAU_US / time_constant_us(memory)
+        )
+
+    @property
+    def device(self) -> torch.device:
+        return self.network.motion.weight.device
+
+    def _states(self, surfaces: ByteArray) -> Iterator[torch.Tensor]:
+        """The memories after each step of some clips."""
+        shape = len(surfaces), channel_count(self.memory), *surfaces.shape[-2:]
+        state, tensor = np.zeros(shape, np.float32), None
+        for step in np.moveaxis(surfaces, 1, 0):
+            if self.mesa:
+                tensor = self.mesa.over(torch.from_numpy(step).to(self.device) / 255, tensor)
+            else:
+                for window in np.moveaxis(step, 1, 0)[-1 if self.memory == "none" else 0 :]:
+                    state = FIXED_UPDATES[self.memory](state, self._levels.take(window))
+                tensor = torch.from_numpy(state).to(self.device)
+            yield tensor
+
+    def examples(self, clips: Clips) -> _Examples:
+        state = torch.stack([*self._states(clips.surfaces)][_FILLING:], dim=1).flatten(0, 1)
+        rest = (clips.velocity, clips.depth, clips.mask, clips.upright)
+        return _Examples(state, *(np.concatenate(part[:, _FILLING:]) for part in rest))
+
+    def estimate(self, memory: ByteArray, velocity: FloatArray) -> tuple[FloatArray, FloatArray]:
+        with torch.no_grad():
+            found = self.network(*(torch.from_numpy(a).to(self.device) for a in (memory, velocity)))
+        return found[0].cpu().numpy(), found[1].cpu().numpy()
+
+
+class _Lessons:
+    """First whole clips, through which MESA learns; then its memories are worked out once."""
+
+    def __init__(self, learner: _Learner, plan: _Plan) -> None:
+        self._learner, self._plan, self.data = learner, plan, Collected(plan.data, "events")
+        self._split = max(len(self.data) - _VALIDATION_CLIPS, len(self.data) * 9 // 10)
+        if self._split < 1:
+            raise UsageError(f"Training needs two clips or more, and {plan.data} has fewer.")
+
+    def _take(self, rows: Sequence[int]) -> _Examples:
+        return self._learner.examples(Clips._make(self.data.fields(rows)))
+
+    def _fixed(self, rows: range) -> list[Array]:
+        """Those clips' examples as arrays on disk, with the memories as they are observed."""
+        stores: list[Array] = []
+        with progress_bar("Remembering", len(rows)) as advance, torch.no_grad():
+            for start in range(0, len(rows), _JOINT_CLIPS):
+                state, *rest = self._take(rows[start : start + _JOINT_CLIPS])
+                parts = [as_levels(state.cpu().numpy()), *rest]  # type: ignore[attr-defined]
+                stores = stores or [_scratch(len(rows) * _KEPT, part) for part in parts]
+                for store, part in zip(stores, parts, strict=True):
+                    store[start * _KEPT :][: len(part)] = part
+                advance(_JOINT_CLIPS)
+        return stores
+
+    def held_out(self) -> list[Array]:
+        return [np.array(part) for part in self._fixed(range(self._split, len(self.data)))]
+
+    def batches(self, done: int) -> Iterator[_Examples]:
+        plan, random = self._plan, np.random.default_rng([self._plan.seed, done])
+        joint = (
+            min(round(plan.steps * _JOINT_SHARE), _MOST_JOINT_STEPS) if self._learner.mesa else 0
+        )
+        for _ in range(done, joint):
+            yield _varied(
+                self._take(random.integers(self._split, size=_JOINT_CLIPS).tolist()), random
+            )
+        stores = self._fixed(range(self._split))
+        size = min(plan.batch_size, len(stores[0]))
+        for _ in itertools.count():
+            order = random.permutation(len(stores[0]))
+            for rows in order[: len(order) // size * size].reshape(-1, size):
+                memory, *rest = (store[rows] for store in stores)
+                state = torch.from_numpy(memory).to(self._learner.device).permute(0, 3, 1, 2) / 255
+                yield _varied(_Examples(state, *rest), random)
+
+
+def _scratch(count: int, like: Array) -> Array:
+    with tempfile.TemporaryFile() as file:
+        return np.memmap(file, like.dtype, "w+", shape=(count, *like.shape[1:]))
+
+
+def _varied(examples: _Examples, random: np.random.Generator) -> _Examples:
+    """Mirrors the first half, swaps ON and OFF in every other batch, and narrows a few views."""
+    state, velocity, depth, mask, _ = examples
+    half = len(state) // 2
+    state = torch.cat([state[:half].flip(-1), state[half:]])
+    velocity[:half, 1] *= -1
+    depth[:half], mask[:half] = depth[:half, :, ::-1], mask[:half, :, ::-1]
+    if state.shape[1] == 2 and random.random() < 0.5:
+        state = state.flip(1)
+    window = np.ones((len(state), 1, *state.shape[2:]), np.uint8)
+    narrow_some(Samples(window, depth, mask, mask), random, 0.05)
+    return examples._replace(state=state * torch.from_numpy(window).to(state.device))
+
+
+def _learn(learner: _Learner, plan: _Plan, lessons: _Lessons, folder: Path, resuming: bool) -> Path:
+    learner.to(best_device()).network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def loss_of(examples: _Examples) -> torch.Tensor:
+        velocity, depth, mask = (torch.from_numpy(a).to(learner.device) for a in examples[1:4])
+        return grid_loss(learner.network.scaled(examples.state, velocity), depth, mask, RANGE)
+
+    def validate() -> dict[str, float]:
+        memory, velocity, *truth = lessons.held_out()
+        estimate = functools.partial(learner.estimate, velocity=velocity)
+        scores = score(estimate, [Samples(memory, *truth)])["upright"]
+        return {name: scores[name] for name in ("ARE", "δ1", "F1")}
+
+    plan.write(folder)
+    fit(
+        learner,
+        lessons.batches,
+        loss_of,
+        validate,
+        plan.steps,
+        plan.learning_rate,
+        folder,
+        resuming,
+    )
+    memory, velocity = (part[:16] for part in lessons.held_out()[:2])
+    depth, confidence = learner.cpu().estimate(memory, velocity)
+    if learner.mesa:
+        learner.mesa.export(attention_beside(folder / RUN_FILE), (2, *MEMORY_SIZE[::-1]))
+    camera = lessons.data.camera
+    about = json.dumps({"memory": plan.memory, "size": camera.size, "fov": camera.fov})
+    inputs, expected = (
+        {"memory": memory, "velocity": velocity},
+        {"depth": depth, "confidence": confidence},
+    )
+    export_checked(learner.network, inputs, expected, folder / RUN_FILE, 1e-3, {ABOUT_KEY: about})
+    return folder / RUN_FILE
+
+
+def train(
+    data: Path | str,
+    memory: str = "mesa",
+    *,
+    steps: int | None = None,
+    batch_size: int = 64,
+    learning_rate: float | None = None,
+    seed: int = 0,
+    out: Path | str | None = None,
+    overwrite: bool = False,
+) -> Path:
+    """Train on clips from `taugym collect`, and return the exported model's path."""
+    if memory not in MEMORIES:
+        raise unknown("memory", memory, MEMORIES)
+    plan = _Plan.checked(
+        algorithm="events",
+        steps=8_000 if steps is None else steps,
+        seed=seed,
+        memory=memory,
+        data=Path(data).absolute(),
+        batch_size=batch_size,
+        learning_rate=5e-3 if learning_rate is None else learning_rate,
+    )
+    torch.manual_seed(seed)
+    lessons = _Lessons(learner := _Learner(memory), plan)
+    folder = new_folder(out or fresh_name(plan.algorithm), overwrite)
+    return _learn(learner, plan, lessons, folder, resuming=False)
+
+
+def resume(folder: Path, steps: int | None = None) -> Path:
+    plan = _Plan.read(folder)
+    plan.steps, learner = steps or plan.steps, _Learner(plan.memory)
+    return _learn(learner, plan, _Lessons(learner, plan), folder, resuming=True)

@@ -1,0 +1,124 @@
+"""The τ grid from events: a memory, and a small network that reads depth from it."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+
+from taugym.assets import MODELS
+from taugym.core.arrays import Array, ByteArray, FloatArray, IntArray, Observation
+from taugym.core.camera import Camera
+from taugym.core.errors import UsageError
+from taugym.core.grid import COLUMNS, ROWS
+from taugym.core.rig import Reading
+from taugym.core.runtime import open_network
+from taugym.core.threads import spread
+from taugym.events import Events
+from taugym.perception.memory import SHIPPED_ATTENTION, EventMemory, ExportedAttention
+from taugym.perception.reframing import Reframing
+
+ABOUT_KEY, RUN_FILE, MEMORY_SIZE = "events", "events.onnx", (80, 60)
+_COARSEST = 0.75  # a sensor's pixels to the radian, over the network's
+
+
+def attention_beside(path: Path) -> Path:
+    return path.with_stem(f"{path.stem}-attention")
+
+
+def as_levels(state: FloatArray) -> ByteArray:
+    """Memories (..., C, H, W) as they are observed: uint8 with channels last."""
+    return np.moveaxis((state * 255 + 0.5).astype(np.uint8), -3, -1)
+
+
+class EventNetwork:
+    """An exported model, the one in a training run's folder, or the one shipped for a memory."""
+
+    def __init__(self, source: Path | str) -> None:
+        path = source if isinstance(source, Path) else MODELS / f"events-{source}.onnx"
+        self.path = path / RUN_FILE if path.is_dir() else path
+        self._session, metadata = open_network(self.path)
+        if ABOUT_KEY not in metadata:
+            raise UsageError(f"{self.path} is not a model from `taugym train events`.")
+        about = json.loads(metadata[ABOUT_KEY])
+        self.memory: str = about["memory"]
+        self.view = Camera(tuple(about["size"]), about["fov"])
+        self._attention = (
+            ExportedAttention(attention_beside(self.path))
+            if self.memory == "mesa"
+            else SHIPPED_ATTENTION
+        )
+
+    def __reduce__(self) -> tuple[type["EventNetwork"], tuple[Path]]:
+        return EventNetwork, (self.path,)
+
+    def new_memory(self) -> EventMemory:
+        return EventMemory(
+            self.memory, self.view.size, shrink_to=MEMORY_SIZE, attention=self._attention
+        )
+
+    def __call__(self, memory: ByteArray, velocity: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """Depth and confidence, from one observed memory and the speed and turn rate."""
+        inputs = {"memory": memory[None], "velocity": velocity[None]}
+        depth, confidence = self._session.run(None, inputs)
+        return depth[0], confidence[0]
+
+
+def _nearest_pixels(count: int, view_count: int, zoom: float) -> Array:
+    """For each of a sensor's columns or rows, the view's that it stands for, or -1."""
+    wanted = np.floor((np.arange(view_count) + 0.5 - view_count / 2) / zoom + count / 2).astype(int)
+    inside, table = (wanted >= 0) & (wanted < count), np.full(count, -1)
+    table[wanted[inside]] = np.flatnonzero(inside)
+    return table
+
+
+class EventTau:
+    """The `Perception` protocol on events. It also observes the `memory`.
+
+    Of a finer or wider sensor it keeps the pixels nearest to those that the network was trained
+    on, so that events come as densely as the network expects.
+    """
+
+    channels = ("events",)
+
+    def __init__(self, network: EventNetwork, sensor: Camera, count: int, threads: int = 1) -> None:
+        view, self._network, self._threads = network.view, network, threads
+        if sensor.focal < _COARSEST * view.focal:
+            raise UsageError(
+                f"The sensor has {sensor.focal:.0f} pixels to the radian, and the model needs "
+                f"{_COARSEST * view.focal:.0f}. Raise sensor_size, or train a model on this sensor."
+            )
+        self._reframing, self._same_pixels = Reframing(sensor, view), sensor == view
+        self._tables = [
+            _nearest_pixels(*sides, view.focal / sensor.focal)  # type: ignore[call-arg]
+            for sides in zip(sensor.size, view.size, strict=True)
+        ]
+        self._memories = [network.new_memory() for _ in range(count)]
+        self.memory_shape = *MEMORY_SIZE[::-1], self._memories[0].shape[0]
+
+    def _in_view(self, events: Events) -> Events:
+        if self._same_pixels:
+            return events
+        x, y = self._tables[0][events["x"]], self._tables[1][events["y"]]
+        kept = np.flatnonzero((x >= 0) & (y >= 0))
+        events = events.take(kept)
+        events["x"], events["y"] = x[kept], y[kept]
+        return events
+
+    def observe(self, ids: IntArray, reading: Reading) -> Observation:
+        ttt, confidence = np.zeros((2, len(ids), ROWS, COLUMNS), np.float32)
+        levels = np.zeros((len(ids), *self.memory_shape), np.uint8)
+        events, clocks = reading.channels["events"], reading.channels["event_clock"].tolist()
+
+        def fill(start: int, stop: int) -> None:
+            for row in range(start, stop):
+                memory, velocity = self._memories[ids[row]], reading.velocity[row]
+                if reading.elapsed[row, 0] == 0:
+                    memory.reset(clocks[row])
+                    continue
+                levels[row] = as_levels(memory.step(self._in_view(events[row]), clocks[row]))
+                if len(events[row]):  # a silent sensor shows nothing, which is not open space
+                    found = self._network(levels[row], velocity)
+                    ttt[row], confidence[row] = self._reframing.tau_grid(*found, velocity[0])
+
+        spread(fill, len(ids), min(self._threads, len(ids)))
+        return {"ttt": ttt, "confidence": confidence, "memory": levels}

@@ -1,0 +1,160 @@
+"""Memories that carry events over from one window to the next (Boretti, thesis 9 and 10)."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+
+from taugym.assets import MODELS
+from taugym.core.arrays import FloatArray
+from taugym.core.errors import UsageError, unknown
+from taugym.core.runtime import open_network
+from taugym.events import Events, as_events, join
+from taugym.events.types import Size, sensor_size
+from taugym.perception.representations import sae, time_surface, voxel_grid
+
+MEMORIES = "mesa", "memo", "static", "none"
+REPRESENTATIONS = "time-surface", "voxel", "sae"
+SHIPPED_ATTENTION = MODELS / "events-mesa-attention.onnx"
+WINDOW_US, VOXEL_BINS = 5_000, 3
+MAX_WINDOWS = 200_000  # in one step
+_MEMO_FACTORS = np.array([0.8, 0.6, 0.4], np.float32)[:, None, None]
+
+
+class Update(Protocol):
+    def __call__(self, state: FloatArray, fresh: FloatArray) -> FloatArray:
+        """The next state, from a batch of states and of representations, each (n, C, H, W)."""
+
+
+def _leak(factor: FloatArray | float, state: FloatArray, fresh: FloatArray) -> FloatArray:
+    total: FloatArray = factor * state
+    total += fresh
+    return total.clip(0, 1, out=total)
+
+
+FIXED_UPDATES: dict[str, Update] = {
+    "memo": lambda state, fresh: _leak(_MEMO_FACTORS, state, (fresh[:, :1] + fresh[:, 1:]) / 2),
+    "static": lambda state, fresh: _leak(0.5, state, fresh),
+    "none": lambda state, fresh: fresh,
+}
+
+
+def time_constant_us(kind: str) -> int:
+    """Of the time surfaces that a memory was published with."""
+    return 700_000 if kind == "memo" else 3_000
+
+
+def channel_count(kind: str, representation: str = "time-surface") -> int:
+    return len(_MEMO_FACTORS) if kind == "memo" else VOXEL_BINS if representation == "voxel" else 2
+
+
+class ExportedAttention:
+    """MESA's update, from a file that `Mesa.export` wrote."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self._session = path, open_network(path)[0]
+        inputs = {each.name: tuple(each.shape[1:]) for each in self._session.get_inputs()}
+        if list(inputs) != ["state", "fresh"]:
+            raise UsageError(f"{path} is not a MESA update: its inputs are {', '.join(inputs)}.")
+        self.shape = inputs["state"]
+
+    def __reduce__(self) -> tuple[type["ExportedAttention"], tuple[Path]]:
+        return ExportedAttention, (self.path,)
+
+    def __call__(self, state: FloatArray, fresh: FloatArray) -> FloatArray:
+        updated: FloatArray = self._session.run(None, {"state": state, "fresh": fresh})[0]
+        return updated
+
+
+def painter(
+    representation: str, size: Size, shrink_to: Size | None, tau_us: int
+) -> Callable[[Events, int, int], FloatArray]:
+    """A function from a window's events, start and end to its representation."""
+    if representation == "time-surface":
+        return lambda ev, _, end: time_surface(ev, size, end, tau_us, shrink_to=shrink_to)
+    if representation == "voxel":
+        return lambda ev, *span: voxel_grid(ev, size, *span, VOXEL_BINS, shrink_to=shrink_to)  # type: ignore[call-arg]
+    if representation == "sae":
+        return lambda ev, start, end: sae(ev, size, start, end, shrink_to=shrink_to)
+    raise unknown("representation", representation, REPRESENTATIONS)
+
+
+def windows(
+    events: Events, start_us: int, count: int, window_us: int
+) -> list[tuple[Events, int, int]]:
+    """Sorted events in `count` windows (start, end], and then all that come after those."""
+    ends = range(start_us, start_us + (count + 1) * window_us, window_us)
+    cuts = [*events["t"].searchsorted(ends, "right").tolist(), len(events)]
+    return [(events[cuts[i] : cuts[i + 1]], end, end + window_us) for i, end in enumerate(ends)]
+
+
+class EventMemory:
+    """One camera's memory: `"mesa"`, `"memo"`, `"static"`, or `"none"` for the last window alone.
+
+    `attention` is MESA's exported update. The shipped one takes time surfaces shrunk to 80×60.
+    """
+
+    def __init__(
+        self,
+        kind: str,
+        size: Size | str,
+        *,
+        representation: str = "time-surface",
+        window_us: int = WINDOW_US,
+        shrink_to: Size | None = None,
+        attention: Path | str | ExportedAttention = SHIPPED_ATTENTION,
+    ) -> None:
+        if kind not in MEMORIES:
+            raise unknown("memory", kind, MEMORIES)
+        if kind == "memo" and representation != "time-surface":
+            raise UsageError(f"MeMo is defined over time surfaces, not over {representation!r}.")
+        if not isinstance(window_us, int | np.integer) or window_us < 1:
+            raise UsageError(f"window_us must be a whole number from 1 up, not {window_us!r}.")
+        self._size, self._window_us = sensor_size(size), int(window_us)
+        self._paint = painter(representation, self._size, shrink_to, time_constant_us(kind))
+        self.shape = channel_count(kind, representation), *sensor_size(shrink_to or size)[::-1]
+        if kind == "mesa":
+            if not isinstance(attention, ExportedAttention):
+                attention = ExportedAttention(Path(attention))
+            if attention.shape != self.shape:
+                raise UsageError(
+                    f"{attention.path.name} updates a memory of shape {attention.shape}, and this "
+                    f"one is {self.shape}. Set shrink_to, or export a `Mesa` for this shape."
+                )
+            self._update: Update = attention
+        else:
+            self._update = FIXED_UPDATES[kind]
+        self.reset()
+
+    def reset(self, start_us: int | None = None) -> None:
+        """Forget everything. Windows count from `start_us`, or back from the next step's end."""
+        self._state: FloatArray = np.zeros((1, *self.shape), np.float32)
+        self._clock, self._waiting = start_us, join([])
+
+    def step(self, events: Events, end_us: int) -> FloatArray:
+        """Take in the sorted events up to `end_us`, and return the memory as (C, H, W).
+
+        Events past the last whole window wait for the next step.
+        """
+        events, end_us, span = as_events(events, self._size), int(end_us), self._window_us
+        events = join([self._waiting, events]) if len(self._waiting) else events
+        times = events["t"]
+        if self._clock is None:
+            first = min(int(times[0]), end_us) if len(events) else end_us
+            self._clock = end_us - ((end_us - first) // span + 1) * span
+        earliest = min(int(times[0]) - 1, end_us) if len(events) else end_us
+        if earliest < self._clock or (times[1:] < times[:-1]).any():
+            raise UsageError(
+                "Time runs backwards: events must be sorted, and later than the last step."
+            )
+        if (count := (end_us - self._clock) // span) > MAX_WINDOWS:
+            raise UsageError(
+                f"One step spans {count:,} windows, past the limit of {MAX_WINDOWS:,}."
+            )
+        *whole, (waiting, self._clock, _) = windows(events, self._clock, count, span)
+        for window in whole:
+            self._state = self._update(self._state, self._paint(*window)[None])
+        self._waiting = waiting.copy()
+        state: FloatArray = self._state[0].copy()
+        return state

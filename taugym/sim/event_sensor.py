@@ -1,0 +1,66 @@
+"""Simulated event cameras, fed with true frames from between the control steps."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from taugym.core.arrays import Array, IntArray
+from taugym.core.threads import spread
+from taugym.events import Emulator, Events, join
+from taugym.sim.render.frames import render_frames
+from taugym.sim.worlds.model import Worlds
+
+LEAST_RATE = 200  # frames a second
+
+
+def frames_for(pixels: float, seconds: float) -> int:
+    """Enough frames that what moves this far in that time moves about a pixel in each."""
+    return max(round(pixels), math.ceil(LEAST_RATE * seconds - 1e-6))
+
+
+class EventSensor(ABC):
+    """A camera for each world. `viewpoints` say where they are at each reading."""
+
+    def __init__(
+        self,
+        worlds: Worlds,
+        viewpoints: Array,
+        make_camera: Callable[[int], Emulator],
+        threads: int,
+    ) -> None:
+        self._worlds, self._viewpoints, self._passing = worlds, viewpoints, viewpoints.copy()
+        self._make_camera, self._threads = make_camera, threads
+        self._new = np.ones(len(viewpoints), bool)
+        self.cameras: dict[int, Emulator] = {}
+
+    @abstractmethod
+    def _moments(self, only: IntArray, first: bool) -> Iterator[None]:
+        """Set one world and its `_passing` viewpoint for each frame up to the reading's own."""
+
+    def restart(self, ids: IntArray, seeds: IntArray) -> None:
+        """Give these worlds new cameras, whose first reading has no events."""
+        self.cameras.update(zip(ids.tolist(), map(self._make_camera, seeds.tolist()), strict=True))
+        self._new[ids] = True
+
+    def read(self, ids: IntArray) -> dict[str, Array]:
+        """The `events` since the last reading, and the cameras' `event_clock` in microseconds."""
+        events = np.empty(len(ids), object)
+
+        def fill(start: int, stop: int) -> None:
+            for row in range(start, stop):
+                events[row] = self._watch(ids[row : row + 1])
+
+        spread(fill, len(ids), min(self._threads, len(ids)))
+        self._new[ids] = False
+        clock = np.rint(self._viewpoints["time"][ids] * 1e6).astype(np.int64)
+        return {"events": events, "event_clock": clock}
+
+    def _watch(self, only: IntArray) -> Events:
+        index, times, found = int(only[0]), self._passing["time"], []
+        camera = self.cameras[index]
+        for _ in self._moments(only, self._new[index]):
+            grey = render_frames(self._worlds, self._passing, only, camera.size, ("grey",))["grey"]
+            found.append(camera.step(grey[0, :, :, 0], times[index]))
+        return join(found)
