@@ -1,0 +1,94 @@
+"""The handover task: close the hand on the paddle, gently, while it is offered."""
+
+import math
+
+import numpy as np
+
+from taugym.core.arrays import Array, IntArray, Record, record_type
+from taugym.core.compiled import inline, kernel
+from taugym.core.robot import CONTROL_PERIOD
+from taugym.core.vectors import between, dot, read, write
+from taugym.sim.handover.gestures import Phase, paddle_at, stage_at
+from taugym.sim.handover.rig import SUBSTEP, SUBSTEPS
+
+GRASP_DISTANCE, GRASP_SPEED, HIT_SPEED = 0.05, 0.25, 0.5
+SUCCESS_REWARD, NEAR_MISS_REWARD, HIT_REWARD = 10.0, 2.0, -2.0
+CLOSENESS_REWARD, EFFORT_COST = 1.0, 0.4  # a second: on the offered paddle, and at 1 m/s
+
+OUTCOME = record_type(
+    reward=np.float64,
+    terminated=np.bool_,
+    truncated=np.bool_,
+    is_success=np.bool_,
+    false_grasp=np.bool_,
+    collision=np.bool_,
+    missed=np.bool_,
+    offered=np.bool_,
+    seed=np.int64,
+    hand=(np.float64, 3),
+    paddle=(np.float64, 3),
+    target_px=(np.float64, 3),
+    tracked_px=(np.float64, 3),
+    progress=np.float64,
+    distance=np.float64,
+    time_to_grasp=np.float64,  # from the start of the approach; 0 until a grasp succeeds
+    reward_closeness=np.float64,
+    reward_effort=np.float64,
+    reward_outcome=np.float64,
+)
+
+
+@inline
+def _closeness(distance: float, scale: float) -> float:
+    return 1.0 / (1.0 + (distance / scale) ** 2)
+
+
+@inline
+def _offer_began(script: Record, time: float) -> float:
+    stage = stage_at(script, time)
+    return stage_at(script, stage.start - 1e-9).start if stage.phase == Phase.HOLD else stage.start  # type: ignore[no-any-return]
+
+
+@inline
+def _judge_moment(script: Record, hand: Array, time: float, closing: bool, out: Record) -> None:
+    (paddle, velocity), phase = paddle_at(script, time), stage_at(script, time).phase
+    gap, relative = between(read(hand), paddle), between(read(hand[3:]), velocity)
+    out.distance, speed = math.sqrt(dot(gap, gap)), math.sqrt(dot(relative, relative))
+    out.offered = phase == Phase.APPROACH or phase == Phase.HOLD
+    write(out.hand, read(hand))
+    write(out.paddle, paddle)
+    within = out.distance <= GRASP_DISTANCE
+    if within and speed > HIT_SPEED and dot(gap, relative) < 0.0:
+        out.collision, out.reward_outcome = True, HIT_REWARD
+    elif closing and within and out.offered and speed < GRASP_SPEED:
+        out.is_success, out.reward_outcome = True, SUCCESS_REWARD
+        out.time_to_grasp = time - _offer_began(script, time)
+    elif closing:
+        nearly = _closeness(out.distance, 2 * GRASP_DISTANCE) * _closeness(speed, GRASP_SPEED)
+        out.false_grasp, out.reward_outcome = True, NEAR_MISS_REWARD * nearly * out.offered
+
+
+@kernel
+def judge(robots: Array, scripts: Array, ids: IntArray, step_limit: int, outcomes: Array) -> None:
+    """Score the step that each robot has just made. A `step_limit` of 0 means none."""
+    for row in range(len(ids)):
+        robot, script, out = robots[ids[row]], scripts[ids[row]], outcomes[row]
+        now = robot.steps * CONTROL_PERIOD
+        for substep in range(0 if robot.steps else SUBSTEPS - 1, SUBSTEPS):
+            time = now - (SUBSTEPS - 1 - substep) * SUBSTEP
+            _judge_moment(script, robot.hand[substep], time, substep == robot.closed_at, out)
+            if out.is_success or out.false_grasp or out.collision:
+                out.terminated = True
+                break
+        out.progress, out.missed = (
+            min(now / script.end, 1.0),
+            now >= script.end and not out.terminated,
+        )
+        out.terminated |= out.missed
+        out.truncated = 0 < step_limit <= robot.steps and not out.terminated
+        if robot.steps:
+            velocity = read(robot.hand[SUBSTEPS - 1, 3:])
+            closeness = _closeness(out.distance, 2 * GRASP_DISTANCE) * out.offered
+            out.reward_closeness = CLOSENESS_REWARD * CONTROL_PERIOD * closeness
+            out.reward_effort = -EFFORT_COST * CONTROL_PERIOD * dot(velocity, velocity)
+            out.reward = out.reward_closeness + out.reward_effort + out.reward_outcome

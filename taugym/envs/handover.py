@@ -1,0 +1,179 @@
+"""`Handover-v0`."""
+
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import numpy as np
+from gymnasium import spaces
+from pydantic import Field, model_validator
+
+from taugym.core import arm
+from taugym.core.arrays import Array, ByteArray, FloatArray, IntArray, Observation
+from taugym.core.errors import unknown
+from taugym.core.eye import EYE
+from taugym.core.threads import available_threads
+from taugym.envs import grasp, scorecard
+from taugym.envs.adapters import NativeVectorEnv, SingleEnv
+from taugym.envs.batch import Batch
+from taugym.envs.event_parts import camera_maker
+from taugym.envs.options import THREADS, EventOptions, MemoryName, Options
+from taugym.perception.tracking.forecasters import Forecaster, load_forecaster
+from taugym.perception.tracking.handover import EventCircles, HandoverPerception, TrueCircles
+from taugym.sim.handover.rig import MAX_DELAY, SUBSTEP, HandoverRig
+from taugym.sim.handover.scene import EyeSensor
+from taugym.sim.plan_view import PlanView
+from taugym.sim.worlds.looks import Texture
+
+_TORSO = np.array([[[-0.08, -0.12], [0.06, -0.12], [0.06, 0.12], [-0.08, 0.12]]])
+
+
+class ForecastOptions(Options):
+    forecaster: Literal["lstm-3d", "lstm", "linear", "quadratic", "sinusoidal", "none"] = Field(
+        "lstm-3d", description="what fills `forecast`"
+    )
+    model: Path | None = Field(None, description="your own LSTM, in place of a forecaster")
+    memory: MemoryName | None = Field(None, description="adds a memory of events: mesa, memo, ...")
+
+    @model_validator(mode="after")
+    def _one_forecaster(self) -> Self:
+        if self.model and "forecaster" in self.model_fields_set:
+            raise ValueError("give model or forecaster, not both")
+        return self
+
+    def load_forecaster(self) -> Forecaster:
+        return load_forecaster(self.model or self.forecaster)
+
+
+class HandoverOptions(EventOptions, ForecastOptions):
+    tracker: Literal["events", "ideal"] = Field("events", description="what finds the paddle")
+    track_noise: float = Field(0, ge=0, le=10, description="pixels of error for the ideal tracker")
+    motion: Literal["varied", "periodic"] = Field("varied", description="how the person moves")
+    physics: Literal["kinematic", "bullet"] = Field("kinematic", description="what moves the arm")
+    delay: float = Field(0.1, ge=0, le=MAX_DELAY, description="seconds until a command acts")
+    texture: Literal["rich", "sparse", "plain"] = Field("rich", description="detail on surfaces")
+    max_episode_steps: int | None = Field(None, ge=1, description="by default, the whole offer")
+    threads: int | None = THREADS
+
+    @model_validator(mode="after")
+    def _used(self) -> Self:
+        if self.track_noise and self.tracker != "ideal":
+            raise ValueError('track_noise needs tracker="ideal"')
+        stray = EventOptions.model_fields.keys() & self.model_fields_set
+        if stray and not self.has_events:
+            raise ValueError(f'{min(stray)} needs tracker="events"')
+        return self
+
+    @property
+    def has_events(self) -> bool:
+        return self.tracker == "events" or self.memory is not None
+
+    @property
+    def for_policies(self) -> dict[str, Any]:
+        return {"delay": self.delay}
+
+    @property
+    def useful_batch_size(self) -> int:
+        return 8 if self.has_events or self.physics == "bullet" else super().useful_batch_size
+
+
+def hand_commands(actions: FloatArray) -> FloatArray:
+    """The hand's velocity in m/s, then the grasp."""
+    commands = actions.clip(-1, 1)
+    commands[:, :3] *= arm.MAX_SPEED
+    return commands
+
+
+class Handover(Batch):
+    options_type = HandoverOptions
+    options: HandoverOptions
+    scorecard = scorecard.HANDOVER
+    shipped_agent = "ppo-handover.onnx"
+    usual_policies = "intercept", "reactive", "ppo", "still"
+
+    def __init__(self, count: int, drawn: bool = False, **given: Any) -> None:
+        super().__init__(count, drawn)
+        self.options = options = self.options_type.checked(given)
+        threads, texture = options.threads or available_threads(), Texture[options.texture.upper()]
+        self.rig = rig = HandoverRig(
+            count, options.motion == "periodic", int(texture), options.delay, options.track_noise
+        )
+        if options.has_events:
+            rig.event_sensor = EyeSensor(
+                rig.scene, *camera_maker(options, EYE.camera.size, threads)
+            )
+        if options.physics == "bullet":
+            from taugym.sim.bullet.icub import BulletArms
+
+            rig.limbs = BulletArms(count, SUBSTEP)
+        tracker = EventCircles(count, threads) if options.tracker == "events" else TrueCircles()
+        forecaster = options.load_forecaster()
+        self.perception = HandoverPerception(tracker, forecaster, count, options.memory)
+        self.observation_space, self.action_space = self.perception.space(), spaces.Box(-1, 1, (4,))
+        self._latest: dict[int, tuple[Observation, Array]] = {}
+
+    def _reset(self, ids: IntArray, seeds: IntArray, options: dict[str, Any]) -> None:
+        for name in options:
+            raise unknown("reset option", name, [])
+        self.rig.reset(ids, seeds)
+
+    def act(self, ids: IntArray, actions: Array) -> None:
+        self.rig.command(ids, hand_commands(actions))
+
+    def observe(self, ids: IntArray) -> tuple[Observation, Array]:
+        rig, outcomes = self.rig, np.zeros(len(ids), grasp.OUTCOME)
+        reading = rig.read(ids)
+        observation = self.perception.observe(ids, reading)
+        if rig.event_sensor:
+            self.events.update(zip(ids.tolist(), reading.channels["events"], strict=True))
+        grasp.judge(rig.robots, rig.scripts, ids, self.options.max_episode_steps or 0, outcomes)
+        outcomes["seed"], outcomes["target_px"] = self.seeds[ids], reading.channels["target_px"]
+        outcomes["tracked_px"] = observation["target"][:, :3]
+        for row, index in enumerate(ids.tolist() if self.drawn else ()):
+            seen = {key: value[row].copy() for key, value in observation.items()}
+            self._latest[index] = seen, outcomes[row].copy()
+        return observation, outcomes
+
+    def plan_view(self, index: int) -> PlanView:
+        times = np.linspace(0, self.rig.scripts["end"][index], 200)[None]
+        path = self.rig.paddles(self.everyone[index : index + 1], times)[0, :, :2]
+        return PlanView(_TORSO, path, margin=0.25)
+
+    def draw(self, index: int) -> ByteArray:
+        from taugym.envs import handover_display
+
+        image = self.rig.photograph(index, handover_display.CAMERA_SIZE)
+        return handover_display.compose(image, self.events.get(index), *self._latest[index])
+
+    def close(self) -> None:
+        self.rig.close()
+
+
+class HandoverEnv(SingleEnv):
+    """Take a paddle from a person with an iCub's hand, watching through its event camera.
+
+    ## Spaces
+    `track` (5, 4) and `forecast` (15, 4) hold (x, y, radius, dt) in pixels and seconds. `target` is
+    (x, y, radius, its rate, confidence, age of the last sample), and `hand` is position and
+    velocity. The action, in [-1, 1], is the hand's velocity, up to 0.5 m/s, and then the grasp:
+    above 0.5, the hand closes.
+
+    ## Reward
+    10 for taking the paddle, up to 2 for a near miss and -2 for a hard hit, with small terms for
+    staying near the offered paddle and for effort. `info` has each term.
+
+    ## Start
+    The hand rests before the chest, and the person is raising the paddle out of its reach.
+
+    ## End
+    Terminated when the hand closes, at a hard hit, or once the last offer is withdrawn. A grasp
+    succeeds within 5 cm, at under 0.25 m/s of relative speed, during a true approach or its hold.
+
+    ## Arguments
+    The fields of `HandoverOptions`, which `taugym list` prints.
+    """
+
+    batch_type = Handover
+
+
+class HandoverVectorEnv(NativeVectorEnv):
+    batch_type = Handover

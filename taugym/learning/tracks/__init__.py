@@ -1,0 +1,1 @@
+"""Data, training and scores for trajectory forecasters."""

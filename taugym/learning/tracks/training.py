@@ -1,0 +1,120 @@
+"""Trains a trajectory forecaster, and exports it for `Handover-v0`."""
+
+import itertools
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from pydantic import Field
+
+from taugym.core.arrays import Array, FloatArray
+from taugym.core.errors import UsageError
+from taugym.core.files import fresh_name, new_folder
+from taugym.learning.export import export_checked
+from taugym.learning.runs import RunPlan
+from taugym.learning.tracks.network import TrackLstm
+from taugym.learning.tracks.recordings import read_fixes
+from taugym.learning.tracks.windows import Windows, tracks_of
+from taugym.learning.trainer import fit
+from taugym.perception.tracking.forecasters import ABOUT_KEY, RUN_FILE
+from taugym.perception.tracking.sampling import HISTORY
+
+_VALIDATION_SIZE = 4096
+
+
+class _Plan(RunPlan):
+    data: list[Path]
+    size: str | tuple[int, int] | None
+    w_in: int = Field(ge=1, le=HISTORY)
+    w_out: int = Field(ge=3, le=HISTORY)
+    batch_size: int = Field(ge=1, le=65536)
+    learning_rate: float = Field(gt=0, le=1)
+
+
+def split(recordings: Sequence[Array]) -> tuple[list[Array], list[Array]]:
+    """Every fifth recording is for validation, or of fewer than five, the last fifth of each."""
+    if len(recordings) >= 5:
+        return [each for i, each in enumerate(recordings) if i % 5 != 4], list(recordings[4::5])
+    parts = [np.split(each, [len(each) * 4 // 5]) for each in recordings]
+    return [first for first, _ in parts], [last for _, last in parts]
+
+
+def _examples(plan: _Plan) -> tuple[Windows, Windows]:
+    recordings = [fixes for path in plan.data for fixes in read_fixes(path, plan.size)]
+    with_radius = plan.algorithm == "lstm-3d"
+    if with_radius and not all(fixes["radius"].any() for fixes in recordings):
+        raise UsageError("lstm-3d needs a radius column in every table. Without it, train lstm.")
+    taught, held_out = (tracks_of(part, with_radius) for part in split(recordings))
+    return Windows(taught, plan.w_in, plan.w_out), Windows(held_out, plan.w_in, plan.w_out)
+
+
+def export(model: TrackLstm, tracks: FloatArray, with_radius: bool, path: Path) -> None:
+    with torch.no_grad():
+        expected = {"forecast": model(torch.from_numpy(tracks)).numpy()}
+    about = {ABOUT_KEY: json.dumps({"with_radius": with_radius})}
+    export_checked(model, {"track": np.ascontiguousarray(tracks)}, expected, path, 5e-3, about)
+
+
+def _learn(plan: _Plan, taught: Windows, held_out: Windows, folder: Path, resuming: bool) -> Path:
+    torch.manual_seed(plan.seed)
+    model = TrackLstm(plan.w_out, with_radius := plan.algorithm == "lstm-3d")
+    circles = torch.from_numpy(taught.take(slice(None, None, 10))[1][..., :3]).flatten(0, 1)
+    model.middle[:], model.spread[:] = circles.mean(dim=0), circles.std(dim=0) + 1
+    past, future = held_out.take(np.linspace(0, len(held_out) - 1, _VALIDATION_SIZE).astype(int))
+
+    def batches(done: int) -> Iterator[tuple[FloatArray, FloatArray]]:
+        random = np.random.default_rng([plan.seed, done])
+        for _ in itertools.count():
+            yield taught.take(random.integers(len(taught), size=plan.batch_size))
+
+    def loss_of(examples: tuple[FloatArray, FloatArray]) -> torch.Tensor:
+        return model.loss(*map(torch.from_numpy, examples))
+
+    @torch.no_grad()
+    def validate() -> dict[str, float]:
+        apart = model(torch.from_numpy(past)).numpy() - future
+        spatial, temporal = np.hypot(*apart[:, -1, :2].T), np.abs(apart[..., 3].sum(axis=1))
+        return {"pixels": float(spatial.mean()), "seconds": float(temporal.mean())}
+
+    plan.write(folder)
+    fit(model, batches, loss_of, validate, plan.steps, plan.learning_rate, folder, resuming)
+    export(model, past[::64], with_radius, folder / RUN_FILE)
+    return folder / RUN_FILE
+
+
+def train(
+    data: Sequence[Path | str],
+    kind: str = "lstm",
+    *,
+    size: str | tuple[int, int] | None = None,
+    w_in: int = 5,
+    w_out: int = 15,
+    steps: int | None = None,
+    batch_size: int = 128,
+    learning_rate: float | None = None,
+    seed: int = 0,
+    out: Path | str | None = None,
+    overwrite: bool = False,
+) -> Path:
+    """Train `lstm` or `lstm-3d` on tables or event recordings. Returns the exported model."""
+    plan = _Plan.checked(
+        algorithm=kind,
+        steps=20_000 if steps is None else steps,
+        seed=seed,
+        data=[Path(each).absolute() for each in data],
+        size=size,
+        w_in=w_in,
+        w_out=w_out,
+        batch_size=batch_size,
+        learning_rate=1e-2 if learning_rate is None else learning_rate,
+    )
+    examples = _examples(plan)
+    return _learn(plan, *examples, new_folder(out or fresh_name(kind), overwrite), resuming=False)
+
+
+def resume(folder: Path, steps: int | None = None) -> Path:
+    plan = _Plan.read(folder)
+    plan.steps = steps or plan.steps
+    return _learn(plan, *_examples(plan), folder, resuming=True)

@@ -1,0 +1,1 @@
+"""Follows a round paddle through events, and forecasts where it goes."""

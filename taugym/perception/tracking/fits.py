@@ -1,0 +1,114 @@
+"""The paper's baselines: curves fitted to the latest samples, and carried on in even time steps."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from taugym.core.arrays import FloatArray
+from taugym.perception.tracking.sampling import DT, RADIUS, X, Y
+
+_SLOW_STEP = 0.05  # seconds between the points of a forecast that has nothing to go on
+_CYCLES = np.geomspace(0.15, 8, 24)  # the sinusoids that are tried, by cycles in the window
+
+
+class _Window:
+    """Samples, with time scaled to run from -1 to 0. Those from before the track weigh nothing."""
+
+    def __init__(self, history: FloatArray, length: int, ahead: int) -> None:
+        self.points = points = history[:, -length:].astype(float)
+        steps = points[:, 1:, DT]
+        self.weights = np.c_[steps > 0, np.ones(len(points))]
+        span, gaps = steps.sum(axis=1, keepdims=True), (steps > 0).sum(axis=1, keepdims=True)
+        self.count, self.step = gaps + 1, np.where(gaps, span / np.maximum(gaps, 1), _SLOW_STEP)
+        span = np.where(gaps, span, 1.0)
+        past = np.c_[np.zeros(len(points)), steps.cumsum(axis=1)]
+        future = self.step * np.arange(1, ahead + 1)
+        self.times, self.length = np.c_[past - past[:, -1:], future] / span, points.shape[1]
+
+    def fit(self, terms: FloatArray, values: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """Least squares over `terms` (..., n, times, k). Gives the curves, and their errors."""
+        past = terms[..., : self.length, :] * self.weights[..., None]
+        # A term needs a sample more than those before it; one that lacks it is left out.
+        past *= np.arange(terms.shape[-1]) < self.count[..., None]
+        normal = past.mT @ past + 1e-9 * np.eye(terms.shape[-1])
+        curves = (terms @ np.linalg.solve(normal, past.mT @ values[..., None]))[..., 0]
+        errors = (self.weights * (curves[..., : self.length] - values) ** 2).sum(axis=-1)
+        return curves[..., self.length :], errors
+
+    def polynomial(self, column: int, degree: int) -> FloatArray:
+        return self.fit(self.times[..., None] ** np.arange(degree + 1), self.points[..., column])[0]
+
+    def sinusoid(self, column: int) -> FloatArray:
+        """At any one frequency the fit is linear, so a search over those cannot diverge."""
+        cycles, rows = np.repeat(_CYCLES[:, None], len(self.points), 1), np.arange(len(self.points))
+        for spread in (0.15, 0.04, 0.01, 0):
+            angles = 2 * np.pi * cycles[..., None] * self.times
+            terms = np.stack([np.ones_like(angles), np.sin(angles), np.cos(angles)], axis=-1)
+            curves, errors = self.fit(terms, self.points[..., column])
+            best = (errors + 1e-6 * cycles).argmin(axis=0)
+            cycles = cycles[best, rows] * np.exp(spread * np.linspace(-1, 1, 7))[:, None]
+        found: FloatArray = curves[best, rows]
+        return found
+
+
+def linear_radius(history: FloatArray, steps: FloatArray) -> FloatArray:
+    """The radius at the ends of some coming time `steps`, along the line through the last five."""
+    window = _Window(history, Linear.w_in, 2)
+    first, second = window.polynomial(RADIUS, 1).T[..., None]
+    radius: FloatArray = first + (second - first) * (steps.cumsum(axis=1) / window.step - 1)
+    return radius
+
+
+@dataclass(frozen=True)
+class _Fit:
+    with_radius: ClassVar[bool] = False
+    w_in: int
+    w_out: int = 15
+
+    def _curves(self, window: _Window) -> tuple[FloatArray, FloatArray]:
+        raise NotImplementedError
+
+    def forecast(self, history: FloatArray) -> FloatArray:
+        window = _Window(history, self.w_in, self.w_out)
+        steps = np.repeat(window.step, self.w_out, axis=1)
+        parts = *self._curves(window), linear_radius(history, steps), steps
+        return np.stack(parts, axis=-1).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class Linear(_Fit):
+    w_in: int = 5
+
+    def _curves(self, window: _Window) -> tuple[FloatArray, FloatArray]:
+        return window.polynomial(X, 1), window.polynomial(Y, 1)
+
+
+@dataclass(frozen=True)
+class Quadratic(_Fit):
+    w_in: int = 15
+
+    def _curves(self, window: _Window) -> tuple[FloatArray, FloatArray]:
+        return window.polynomial(X, 2), window.polynomial(Y, 2)
+
+
+@dataclass(frozen=True)
+class Sinusoidal(_Fit):
+    """A line in x, and y = A sin(2π f t + φ) + B."""
+
+    w_in: int = 100
+
+    def _curves(self, window: _Window) -> tuple[FloatArray, FloatArray]:
+        return window.polynomial(X, 1), window.sinusoid(Y)
+
+
+@dataclass(frozen=True)
+class Standstill(_Fit):
+    """No forecast: the circle stays at its last sample."""
+
+    w_in: int = 1
+
+    def forecast(self, history: FloatArray) -> FloatArray:
+        points = np.repeat(history[:, -1:], self.w_out, axis=1).astype(np.float32)
+        points[..., DT] = _SLOW_STEP
+        return points

@@ -1,0 +1,78 @@
+"""Where a track goes next, and when (Monforte, Arriandiaga, Glover and Bartolozzi)."""
+
+import json
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+
+from taugym.assets import MODELS
+from taugym.core.arrays import FloatArray
+from taugym.core.errors import UsageError, unknown
+from taugym.core.runtime import open_network
+from taugym.perception.tracking.fits import Linear, Quadratic, Sinusoidal, Standstill, linear_radius
+from taugym.perception.tracking.sampling import DT, RADIUS
+
+ABOUT_KEY, RUN_FILE = "forecaster", "forecaster.onnx"
+FITS = {"linear": Linear, "quadratic": Quadratic, "sinusoidal": Sinusoidal, "none": Standstill}
+NETWORKS, PUBLISHED = ("lstm-3d", "lstm"), ("lstm", "linear", "quadratic", "sinusoidal")
+
+
+class Forecaster(Protocol):
+    @property
+    def w_in(self) -> int: ...
+
+    @property
+    def w_out(self) -> int: ...
+
+    @property
+    def with_radius(self) -> bool:
+        """Whether its tracks are also sampled when the radius changes."""
+
+    def forecast(self, history: FloatArray) -> FloatArray:
+        """From (n, any length, 4) samples to the next (n, w_out, 4), as (x, y, radius, dt).
+
+        A short track is padded in front by repeating its first sample with a dt of 0.
+        """
+
+
+def padded(history: FloatArray, length: int) -> FloatArray:
+    """The last `length` samples of a batch of tracks."""
+    if (missing := length - history.shape[1]) > 0:
+        history = np.pad(history, [(0, 0), (missing, 0), (0, 0)], "edge")
+        history[:, : missing + 1, DT] = 0
+    return history[:, -length:]
+
+
+class Lstm:
+    """An exported encoder-decoder."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path / RUN_FILE if path.is_dir() else path
+        self._session, metadata = open_network(self.path)
+        if ABOUT_KEY not in metadata:
+            raise UsageError(f"{self.path} is not a model from `taugym train lstm`.")
+        self.with_radius: bool = json.loads(metadata[ABOUT_KEY])["with_radius"]
+        self.w_in: int = self._session.get_inputs()[0].shape[1]
+        self.w_out: int = self._session.get_outputs()[0].shape[1]
+
+    def __reduce__(self) -> tuple[type["Lstm"], tuple[Path]]:
+        return Lstm, (self.path,)
+
+    def forecast(self, history: FloatArray) -> FloatArray:
+        track = np.asarray(padded(history, self.w_in), np.float32)
+        found: FloatArray = self._session.run(None, {"track": track})[0]
+        if not self.with_radius:
+            found[..., RADIUS] = linear_radius(history, found[..., DT])
+        return found
+
+
+def load_forecaster(name: Path | str) -> Forecaster:
+    """`lstm-3d`, `lstm`, `linear`, `quadratic`, `sinusoidal`, `none`, or the path of a model."""
+    if name in FITS:
+        return FITS[str(name)]()
+    if name in NETWORKS:
+        return Lstm(MODELS / f"{name}.onnx")
+    if isinstance(name, Path) or Path(name).exists() or name.endswith(".onnx"):
+        return Lstm(Path(name))
+    raise unknown("forecaster", name, [*NETWORKS, *FITS])

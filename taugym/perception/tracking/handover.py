@@ -1,0 +1,143 @@
+"""The handover observation: tracker, sampling and forecast, put together."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from gymnasium import spaces
+
+from taugym.core import arm
+from taugym.core.arrays import Array, IntArray, Observation
+from taugym.core.eye import EYE, Eye
+from taugym.core.rig import Reading
+from taugym.core.threads import spread
+from taugym.perception.event_tau import MEMORY_SIZE, as_levels
+from taugym.perception.memory import EventMemory
+from taugym.perception.tracking.forecasters import Forecaster
+from taugym.perception.tracking.particles import FIX
+from taugym.perception.tracking.sampling import RADIUS_WEIGHT, TRAIL, sample
+from taugym.perception.tracking.tracker import CircleTracker
+
+SHOWN = 5  # samples in `track`
+_PIXELS, _RADIUS, _SECONDS, _RATE = 2000.0, 200.0, 10.0, 1000.0  # past these, values are clipped
+_LOW, _HIGH = (
+    np.float32([-_PIXELS, -_PIXELS, 0, 0]),
+    np.float32([_PIXELS, _PIXELS, _RADIUS, _SECONDS]),
+)
+_TARGET_LOW = np.float32([-_PIXELS, -_PIXELS, 0, -_RATE, 0, 0])
+_TARGET_HIGH = np.float32([_PIXELS, _PIXELS, _RADIUS, _RATE, 1, _SECONDS])
+_HAND = np.float32([1, 1, 1, *[4 * arm.MAX_SPEED] * 3])
+_NO_LOG, _SMOOTHING = np.empty((0, 4)), 0.06  # seconds over which the radius's rate is taken
+_CIRCLE = "x", "y", "radius"
+
+
+class TrueCircles:
+    """Ground truth in place of a tracker."""
+
+    def fixes(self, ids: IntArray, reading: Reading) -> Iterator[tuple[slice, Array]]:
+        circles = reading.channels["circles"]
+        fixes = np.empty(circles.shape[:2], FIX)
+        fixes["x"], fixes["y"], fixes["radius"] = np.moveaxis(circles, -1, 0)
+        fixes["t"] = reading.channels["circle_times"]
+        fixes["confidence"] = fixes["t"] > -1e-9
+        yield slice(None), fixes
+
+
+class EventCircles:
+    """A tracker for each camera. What `eye` sees is restated in the pixels of the default eye."""
+
+    def __init__(self, count: int, threads: int = 1, eye: Eye = EYE) -> None:
+        self._trackers = [CircleTracker(eye.camera.size) for _ in range(count)]
+        self._threads, self._eye = threads, eye
+
+    def fixes(self, ids: IntArray, reading: Reading) -> Iterator[tuple[slice, Array]]:
+        events, clocks = reading.channels["events"], reading.channels["event_clock"].tolist()
+        found = [np.zeros(0, FIX)] * len(ids)
+
+        def fill(start: int, stop: int) -> None:
+            for row in range(start, stop):
+                if reading.elapsed[row, 0] == 0:
+                    self._trackers[ids[row]].reset(clocks[row])
+                else:
+                    found[row] = self._trackers[ids[row]].step(events[row], clocks[row])
+
+        spread(fill, len(ids), min(self._threads, len(ids)))
+        for row, fixes in enumerate(found):
+            if self._eye != EYE:
+                circles = np.stack([fixes[name] for name in _CIRCLE], axis=-1)
+                fixes["x"], fixes["y"], fixes["radius"] = EYE.circles(self._eye.places(circles)).T
+            yield slice(row, row + 1), fixes[None]
+
+
+class HandoverPerception:
+    """The `Perception` protocol. With no target in view, all but `hand` and `memory` is zero."""
+
+    channels = ("hand",)
+
+    def __init__(
+        self,
+        tracker: TrueCircles | EventCircles,
+        forecaster: Forecaster,
+        count: int,
+        memory: str | None = None,
+        eye: Eye = EYE,
+    ) -> None:
+        self.tracker, self._forecaster = tracker, forecaster
+        self._trails, self._latest = np.zeros(count, TRAIL), np.zeros(count, FIX)
+        self._rates = np.zeros(count)
+        self._forecasts = np.zeros((count, forecaster.w_out, 4), np.float32)
+        kinds = [memory] * count if memory else []
+        self._memories = [EventMemory(k, eye.camera.size, shrink_to=MEMORY_SIZE) for k in kinds]
+
+    def space(self) -> spaces.Dict:
+        keys: dict[str, spaces.Space[Array]] = {
+            name: spaces.Box(np.tile(_LOW, (rows, 1)), np.tile(_HIGH, (rows, 1)))
+            for name, rows in (("track", SHOWN), ("forecast", self._forecaster.w_out))
+        }
+        keys |= {"target": spaces.Box(_TARGET_LOW, _TARGET_HIGH), "hand": spaces.Box(-_HAND, _HAND)}
+        if self._memories:
+            shape = *MEMORY_SIZE[::-1], self._memories[0].shape[0]
+            keys["memory"] = spaces.Box(0, 255, shape, np.uint8)
+        return spaces.Dict(keys)
+
+    def _follow(self, ids: IntArray, reading: Reading) -> IntArray:
+        """Take in the reading's fixes. Returns those whose tracks grew."""
+        starting, added = ids[reading.elapsed[:, 0] == 0], np.zeros(len(ids), np.int64)
+        self._trails["count"][starting], self._latest["confidence"][starting] = 0, 0
+        earlier, weight = self._latest[ids], RADIUS_WEIGHT * self._forecaster.with_radius
+        for rows, fixes in self.tracker.fixes(ids, reading):
+            if fixes.size:
+                sample(self._trails, ids[rows], fixes, weight, _NO_LOG, added[rows])
+                self._latest[ids[rows]] = fixes[:, -1]
+        latest = self._latest[ids]
+        seconds, kept = latest["t"] - earlier["t"], earlier["confidence"] > 0
+        pace = (latest["radius"] - earlier["radius"]) - self._rates[ids] * seconds
+        self._rates[ids] = kept * (self._rates[ids] + pace / np.maximum(seconds, _SMOOTHING))
+        grown: IntArray = ids[added > 0]
+        return grown
+
+    def _remember(self, ids: IntArray, reading: Reading) -> Array:
+        states = []
+        for row, clock in enumerate(reading.channels["event_clock"].tolist()):
+            memory, events = self._memories[ids[row]], reading.channels["events"][row]
+            if reading.elapsed[row, 0] == 0:
+                memory.reset(clock)
+                events = events[:0]
+            states.append(memory.step(events, clock))
+        return np.ascontiguousarray(as_levels(np.array(states)))
+
+    def observe(self, ids: IntArray, reading: Reading) -> Observation:
+        points, forecaster = self._trails["points"], self._forecaster
+        if len(grown := self._follow(ids, reading)):
+            history = points[grown, -max(forecaster.w_in, SHOWN) :]
+            self._forecasts[grown] = forecaster.forecast(history).clip(_LOW, _HIGH)
+        latest = self._latest[ids]
+        seen, age = latest["confidence"] > 0, latest["t"] - self._trails["sampled_at"][ids]
+        parts = *(latest[name] for name in _CIRCLE), self._rates[ids], latest["confidence"], age
+        target = np.stack(parts, axis=1, dtype=np.float32).clip(_TARGET_LOW, _TARGET_HIGH)
+        observation = {
+            "track": points[ids, -SHOWN:].clip(_LOW, _HIGH) * seen[:, None, None] + 0.0,
+            "forecast": self._forecasts[ids] * seen[:, None, None] + 0.0,
+            "target": target * seen[:, None] + 0.0,
+            "hand": reading.channels["hand"].clip(-_HAND, _HAND),
+        }
+        return observation | ({"memory": self._remember(ids, reading)} if self._memories else {})

@@ -1,0 +1,195 @@
+"""A particle filter for a circle in a stream of events, after Glover and Bartolozzi (2017)."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from taugym.core.arrays import Array, FloatArray, Record, record_type
+from taugym.core.compiled import inline, kernel, subroutine
+from taugym.core.dice import normal, uniform
+from taugym.core.vectors import Vector, between, dot, moved, read, scaled, write
+from taugym.perception.tracking import rims
+from taugym.perception.tracking.rims import BORDER, LEAST_RADIUS, MOST_RADIUS
+
+PERIOD_US, PARTICLES = 5_000, 64
+_PERIOD = PERIOD_US / 1e6
+_SEARCH_WHILE_LOST, _SEARCH_WHILE_LOCKED = 4, 20  # updates from one search to the next
+
+FIX = record_type(
+    t=np.float64, x=np.float64, y=np.float64, radius=np.float64, confidence=np.float64
+)
+BELIEF = record_type(
+    dice=np.uint64,
+    clock=np.int64,  # the end of the last update
+    updates=np.int64,
+    circle=(np.float64, 3),
+    velocity=(np.float64, 3),  # pixels a second
+    fit=np.float64,
+    confidence=np.float64,
+    patience=np.float64,  # seconds for which the circle may stay unseen
+)
+
+
+class Tuning(NamedTuple):
+    smear: float = 1.5  # pixels that the circle moves while the map fades by 1 / e
+    briefest: float = 0.006
+    longest: float = 0.05
+    sharpness: float = 12.0
+    faint: float = 0.15
+    visible: float = 0.07
+    found: float = 0.25
+    rival: float = 0.15
+    scatter: float = 0.5
+    speed_scatter: float = 0.25
+    radius_scatter: float = 0.4
+    agility: float = 0.15
+    lag: float = 0.006
+    fade_lag: float = 0.5
+
+
+class Workspace(NamedTuple):
+    heat: FloatArray
+    bursts: Array
+    coarse: FloatArray
+    votes: FloatArray
+    particles: FloatArray  # (2, PARTICLES, 3): the set, and room for the next
+    weights: FloatArray
+
+    @classmethod
+    def of(cls, width: int, height: int) -> "Workspace":
+        half = (height + 1) // 2 + BORDER, (width + 1) // 2 + BORDER
+        return cls(
+            np.zeros((2 * half[0], 2 * half[1]), np.float32),
+            np.full((height, width), -(2**62), np.int64),
+            np.zeros(half, np.float32),
+            np.zeros(width // 2, np.float32),
+            np.zeros((2, PARTICLES, 3)),
+            np.zeros(PARTICLES),
+        )
+
+
+@inline
+def _bounded(circle: Vector, space: Workspace) -> Vector:
+    height, width = space.bursts.shape
+    x, y = min(max(circle[0], 0.0), width - 1.0), min(max(circle[1], 0.0), height - 1.0)
+    return x, y, min(max(circle[2], LEAST_RADIUS), MOST_RADIUS)
+
+
+@inline
+def _speed(belief: Record) -> float:
+    return math.hypot(belief.velocity[0], belief.velocity[1]) + abs(belief.velocity[2])  # type: ignore[no-any-return]
+
+
+@inline
+def _gather(space: Workspace, circle: Vector) -> None:
+    for index in range(PARTICLES):
+        write(space.particles[0, index], circle)
+
+
+@subroutine
+def _weigh(belief: Record, space: Workspace, tuning: Tuning) -> Vector:
+    """Move and score the particles. Returns their weighted mean."""
+    drift, best = scaled(read(belief.velocity), _PERIOD), -1.0
+    usual = tuning.scatter + tuning.speed_scatter * _speed(belief) * _PERIOD
+    for index in range(PARTICLES):
+        spread = usual * (3.0 if index % 8 == 0 else 1.0)  # a few leap, to catch a sudden start
+        step = normal(belief), normal(belief), normal(belief) * tuning.radius_scatter
+        circle = moved(moved(read(space.particles[0, index]), drift, 1.0), step, spread)
+        x, y, radius = _bounded(circle, space)
+        write(space.particles[1, index], (x, y, radius))
+        space.weights[index] = rims.fit(space.heat, x, y, radius)
+        best = max(best, space.weights[index])
+    total, mean = 0.0, (0.0, 0.0, 0.0)
+    for index in range(PARTICLES):
+        weight = math.exp(
+            tuning.sharpness * (space.weights[index] - best) / max(best, tuning.faint)
+        )
+        total += weight
+        space.weights[index], mean = total, moved(mean, read(space.particles[1, index]), weight)
+    return scaled(mean, 1.0 / total)
+
+
+@inline
+def _resample(belief: Record, space: Workspace) -> None:
+    offset, source = uniform(belief, 0.0, 1.0), 0
+    for index in range(PARTICLES):
+        mark = (index + offset) / PARTICLES * space.weights[PARTICLES - 1]
+        while source < PARTICLES - 1 and space.weights[source] < mark:
+            source += 1
+        write(space.particles[0, index], read(space.particles[1, source]))
+
+
+@subroutine
+def _follow(belief: Record, space: Workspace, tuning: Tuning) -> None:
+    x, y, radius = mean = _weigh(belief, space, tuning)
+    belief.fit, velocity = rims.fit(space.heat, x, y, radius), read(belief.velocity)
+    if belief.fit < tuning.visible:  # a still paddle makes no events, so it stays where it was
+        write(belief.velocity, scaled(velocity, 0.85))
+        write(belief.circle, _bounded(moved(read(belief.circle), velocity, _PERIOD), space))
+        _gather(space, read(belief.circle))
+        belief.confidence = max(belief.confidence - _PERIOD / belief.patience, 0.0)
+        return
+    _resample(belief, space)
+    seen = scaled(between(read(belief.circle), mean), 1.0 / _PERIOD)
+    write(belief.velocity, moved(velocity, between(velocity, seen), tuning.agility))
+    write(belief.circle, mean)
+    if belief.fit > tuning.faint:
+        belief.confidence, belief.patience = 1.0, 3.0 if _speed(belief) < 100.0 else 0.2
+    else:
+        belief.confidence = max(belief.confidence - _PERIOD / 3.0, 0.0)
+
+
+@subroutine
+def _climb(space: Workspace, circle: Vector) -> tuple[Vector, float]:
+    """The best fit near a circle."""
+    best = rims.fit(space.heat, circle[0], circle[1], circle[2])
+    for size in (1.5, 1.0, 1.0, 0.5):
+        start = circle
+        for corner in range(27):
+            step = corner % 3 - 1.0, corner // 3 % 3 - 1.0, corner // 9 - 1.0
+            x, y, radius = _bounded(moved(start, step, size), space)
+            found = rims.fit(space.heat, x, y, radius)
+            if found > best:
+                circle, best = (x, y, radius), found
+    return circle, best
+
+
+@subroutine
+def _look_everywhere(belief: Record, space: Workspace, tuning: Tuning) -> None:
+    circle, found = _climb(space, rims.search(space.heat, space.coarse, space.votes))
+    apart = between(read(belief.circle), circle)
+    if belief.confidence > 0.0 and (found < belief.fit + tuning.rival or dot(apart, apart) < 4.0):
+        return
+    if found > tuning.found:
+        if belief.confidence == 0.0 or dot(apart, apart) > circle[2] ** 2:
+            write(belief.velocity, (0.0, 0.0, 0.0))
+        write(belief.circle, circle)
+        _gather(space, circle)
+        belief.confidence, belief.patience = 1.0, 0.2
+
+
+@kernel
+def track(beliefs: Array, space: Workspace, tuning: Tuning, events: Array, fixes: Array) -> None:
+    """One update for each of `fixes`. Events that come after the last are kept in the map."""
+    belief, used = beliefs[0], 0
+    for index in range(len(fixes)):
+        belief.clock, belief.updates = belief.clock + PERIOD_US, belief.updates + 1
+        while used < len(events) and events[used]["t"] <= belief.clock:
+            rims.add_event(space.heat, space.bursts, events[used])
+            used += 1
+        if belief.confidence > 0.0:
+            _follow(belief, space, tuning)
+        locked = belief.confidence > 0.0
+        if belief.updates % (_SEARCH_WHILE_LOCKED if locked else _SEARCH_WHILE_LOST) == 0:
+            _look_everywhere(belief, space, tuning)
+        speed = _speed(belief) if locked else 60.0
+        memory = min(max(tuning.smear / (speed + 1e-9), tuning.briefest), tuning.longest)
+        rims.fade(space.heat, math.exp(-_PERIOD / memory))
+        # The map and the pixels both show the recent past, so the circle has moved on since.
+        lag = tuning.lag + tuning.fade_lag * memory
+        fix, now = fixes[index], moved(read(belief.circle), read(belief.velocity), lag)
+        fix.x, fix.y, fix.radius = now
+        fix.t, fix.confidence = belief.clock / 1e6, belief.confidence
+    for rest in range(used, len(events)):
+        rims.add_event(space.heat, space.bursts, events[rest])

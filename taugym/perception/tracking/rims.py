@@ -1,0 +1,99 @@
+"""A fading map of where edges have just passed, and how well a circle fits it."""
+
+import math
+
+import numpy as np
+
+from taugym.core.arrays import Array, FloatArray
+from taugym.core.compiled import inline, subroutine
+
+LEAST_RADIUS, MOST_RADIUS = 8.0, 56.0
+BORDER = 72  # empty pixels round the map, so that no circle needs a check of its bounds
+_CAP = np.float32(1.0)  # one busy pixel must not outweigh an arc
+_BURST_US = 60_000
+# An edge fires a pixel several times. The first event may be noise, and the late ones trail behind.
+_WORTH = np.array([0.35, 1.0, 0.6, 0.2, 0.0], np.float32)
+_ANGLES = np.arange(96) * math.tau / 96
+_COS, _SIN = np.cos(_ANGLES).astype(np.float32), np.sin(_ANGLES).astype(np.float32)
+_SEARCH_RADII = np.geomspace(LEAST_RADIUS + 1, MOST_RADIUS - 4, 17) / 2
+_SEARCH_STRIDE = 4
+
+
+@inline
+def add_event(heat: FloatArray, bursts: Array, event: Array) -> None:
+    """`bursts` holds each pixel's last time, polarity and count of like events, in one number."""
+    time, x, y, on = event["t"], event["x"], event["y"], int(event["p"])
+    last = bursts[y, x]
+    goes_on = time - (last >> 4) < _BURST_US and last >> 3 & 1 == on
+    count = min((last & 7) + 1, len(_WORTH) - 1) if goes_on else 0
+    bursts[y, x] = time << 4 | on << 3 | count
+    heat[y + BORDER, x + BORDER] += _WORTH[count]
+
+
+@inline
+def fade(heat: FloatArray, factor: float) -> None:
+    for y in range(BORDER, len(heat) - BORDER):
+        row = heat[y, BORDER:-BORDER]
+        for x in range(len(row)):
+            row[x] = row[x] * np.float32(factor) if row[x] > 1e-6 else 0.0  # denormals are slow
+
+
+@inline
+def _between_pixels(heat: FloatArray, x: float, y: float) -> float:
+    column, row = np.uint32(x), np.uint32(y)
+    right, down = x - np.float32(column), y - np.float32(row)
+    upper, lower = heat[row], heat[row + np.uint32(1)]
+    above = upper[column] + right * (upper[column + np.uint32(1)] - upper[column])
+    below = lower[column] + right * (lower[column + np.uint32(1)] - lower[column])
+    return min(above + down * (below - above), _CAP)  # type: ignore[no-any-return]
+
+
+@inline
+def _ring(heat: FloatArray, x: float, y: float, radius: float, stride: int) -> float:
+    total, reach = np.float32(0.0), np.float32(radius)
+    across, down = np.float32(x + BORDER), np.float32(y + BORDER)
+    for angle in range(0, len(_COS), stride):
+        total += _between_pixels(heat, across + reach * _COS[angle], down + reach * _SIN[angle])  # type: ignore[arg-type]
+    return float(total) * stride / len(_COS)
+
+
+@subroutine
+def fit(heat: FloatArray, x: float, y: float, radius: float) -> float:
+    """Activity on the rim less that on either side, which clutter and noise have as much of."""
+    stride, gap = 1 if radius > 18.0 else 2, 2.0 + 0.08 * radius
+    inside, outside = _ring(heat, x, y, radius - gap, 3), _ring(heat, x, y, radius + gap, 3)
+    return _ring(heat, x, y, radius, stride) - 0.7 * inside - 0.3 * outside
+
+
+@inline
+def _halve(heat: FloatArray, coarse: FloatArray) -> None:
+    for y in range(BORDER // 2, len(coarse) - BORDER // 2):
+        upper, lower, row = heat[2 * y], heat[2 * y + 1], coarse[y]
+        for x in range(len(row)):
+            total = upper[2 * x] + upper[2 * x + 1] + lower[2 * x] + lower[2 * x + 1]
+            row[x] = min(total, 2 * _CAP)
+
+
+@inline
+def _vote(votes: FloatArray, coarse: FloatArray, y: int, radius: float, weight: float) -> None:
+    for angle in range(0, len(_COS), _SEARCH_STRIDE):
+        row = coarse[y + round(radius * _SIN[angle]), BORDER // 2 + round(radius * _COS[angle]) :]
+        for x in range(len(votes)):
+            votes[x] += np.float32(weight) * row[x]
+
+
+@subroutine
+def search(heat: FloatArray, coarse: FloatArray, votes: FloatArray) -> tuple[float, float, float]:
+    """The likeliest circle anywhere, to within a pixel or two: a Hough transform at half size."""
+    _halve(heat, coarse)
+    most, best = -1e9, (0.0, 0.0, LEAST_RADIUS)
+    for radius in _SEARCH_RADII:
+        for y in range(BORDER // 2, len(coarse) - BORDER // 2):
+            for x in range(len(votes)):
+                votes[x] = 0.0
+            _vote(votes, coarse, y, radius, 1.0)
+            _vote(votes, coarse, y, 0.8 * radius - 1.2, -1.0)
+            for x in range(len(votes)):
+                if votes[x] > most:
+                    most, best = votes[x], (2.0 * x + 0.5, 2.0 * y - BORDER + 0.5, 2.0 * radius)
+    return best

@@ -1,0 +1,108 @@
+"""Spatial sampling: a point each time that the circle has moved 3 pixels, with its time."""
+
+import math
+
+import numpy as np
+
+from taugym.core.arrays import Array, FloatArray, IntArray, Record, record_type
+from taugym.core.compiled import inline, kernel
+
+SPACING, HISTORY = 3.0, 100
+RADIUS_WEIGHT = 3.0  # where the radius counts, one pixel of it is as much as three of movement
+_LEAP = 40.0  # pixels from one fix to the next that mean another circle
+X, Y, RADIUS, DT = range(4)  # the columns of a track
+
+TRAIL = record_type(
+    points=(np.float32, (HISTORY, 4)),  # the newest last; before the first, it again with a dt of 0
+    count=np.int64,
+    sampled_at=np.float64,
+    fix=(np.float64, 4),  # the latest x, y, radius and time
+)
+
+
+@inline
+def _start(trail: Record, fix: Record) -> None:
+    for index in range(HISTORY):
+        point = trail.points[index]
+        point[X], point[Y], point[RADIUS], point[DT] = fix.x, fix.y, fix.radius, 0.0
+    trail.count, trail.sampled_at = 1, fix.t
+
+
+@inline
+def _crossing(trail: Record, fix: Record, radius_weight: float) -> float:
+    """How far from the last fix to this one the circle is `SPACING` from the last sample."""
+    last, then = trail.points[HISTORY - 1], trail.fix
+    out = then[X] - last[X], then[Y] - last[Y], (then[RADIUS] - last[RADIUS]) * radius_weight
+    way = fix.x - then[X], fix.y - then[Y], (fix.radius - then[RADIUS]) * radius_weight
+    a, b = (
+        way[0] ** 2 + way[1] ** 2 + way[2] ** 2,
+        out[0] * way[0] + out[1] * way[1] + out[2] * way[2],
+    )
+    c = out[0] ** 2 + out[1] ** 2 + out[2] ** 2 - SPACING**2
+    return (math.sqrt(max(b * b - a * c, 0.0)) - b) / a if a > 1e-12 else 2.0  # type: ignore[no-any-return]
+
+
+@inline
+def _advance(trail: Record, fix: Record, share: float) -> None:
+    then = trail.fix
+    then[X], then[Y] = then[X] + share * (fix.x - then[X]), then[Y] + share * (fix.y - then[Y])
+    then[RADIUS] += share * (fix.radius - then[RADIUS])
+    then[DT] += share * (fix.t - then[DT])
+
+
+@inline
+def _take_in(trail: Record, fix: Record, radius_weight: float, log: FloatArray, logged: int) -> int:
+    if fix.confidence <= 0.0:
+        trail.count = 0
+        return logged
+    if trail.count == 0 or math.hypot(fix.x - trail.fix[X], fix.y - trail.fix[Y]) > _LEAP:
+        _start(trail, fix)
+        _advance(trail, fix, 1.0)
+        return _note(trail, log, logged)
+    share = _crossing(trail, fix, radius_weight)
+    while share <= 1.0:
+        _advance(trail, fix, share)
+        for index in range(HISTORY - 1):
+            for column in range(4):
+                trail.points[index, column] = trail.points[index + 1, column]
+        point, now = trail.points[HISTORY - 1], trail.fix
+        point[X], point[Y], point[RADIUS] = now[X], now[Y], now[RADIUS]
+        point[DT] = max(now[DT] - trail.sampled_at, 1e-6)
+        trail.count, trail.sampled_at = trail.count + 1, now[DT]
+        logged = _note(trail, log, logged)
+        share = _crossing(trail, fix, radius_weight)
+    _advance(trail, fix, 1.0)
+    return logged
+
+
+@inline
+def _note(trail: Record, log: FloatArray, logged: int) -> int:
+    if logged < len(log):
+        for column in range(4):
+            log[logged, column] = trail.points[HISTORY - 1, column]
+    return logged + 1
+
+
+@kernel
+def sample(
+    trails: Array,
+    ids: IntArray,
+    fixes: Array,
+    radius_weight: float,
+    log: FloatArray,
+    added: IntArray,
+) -> None:
+    """Extend each trail by its row of `fixes`. `log` gets as many new points as it has room for."""
+    for row in range(len(ids)):
+        added[row] = 0
+        for fix in fixes[row]:
+            added[row] = _take_in(trails[ids[row]], fix, radius_weight, log, added[row])
+
+
+def sampled(fixes: Array, with_radius: bool = False) -> list[FloatArray]:
+    """The tracks (x, y, radius, dt) in a long run of fixes. Each starts with a dt of 0."""
+    first, added, log = np.zeros(1, np.int64), np.zeros(1, np.int64), np.empty((0, 4))
+    for _ in range(2):  # to count, and then to fill
+        log = np.empty((added[0], 4))
+        sample(np.zeros(1, TRAIL), first, fixes[None], RADIUS_WEIGHT * with_radius, log, added)
+    return np.split(log, np.flatnonzero(log[:, DT] == 0))[1:]

@@ -1,0 +1,44 @@
+"""One camera's circle tracker."""
+
+import numpy as np
+
+from taugym.core.arrays import Array
+from taugym.core.errors import UsageError
+from taugym.events import Events, as_events
+from taugym.events.columns import check_inside, check_order
+from taugym.events.types import Size, sensor_size
+from taugym.perception.tracking.particles import BELIEF, FIX, PERIOD_US, Tuning, Workspace, track
+
+MAX_SECONDS = 3600  # in one step
+
+
+class CircleTracker:
+    """Finds and follows one circle of 8 to 56 pixels in radius."""
+
+    def __init__(self, size: Size | str) -> None:
+        self._size = sensor_size(size)
+        self.reset()
+
+    def reset(self, start_us: int | None = None) -> None:
+        """Forget the circle. Updates count from `start_us`, or else from the first event."""
+        self._belief, self._space = np.zeros(1, BELIEF), Workspace.of(*self._size)
+        self._latest = start_us
+        self._belief["clock"] = start_us or 0
+
+    def step(self, events: Events, end_us: int) -> Array:
+        """Take in the sorted events up to `end_us`, and return a fix for every 5 ms.
+
+        A fix has `t` in seconds, `x`, `y` and `radius`, and a `confidence` that is 0 when lost.
+        """
+        events, end_us = as_events(events, self._size), int(end_us)
+        if self._latest is None:
+            self._belief["clock"] = self._latest = int(events["t"][0]) if len(events) else end_us
+        check_inside(events["x"], events["y"], self._size)
+        check_order(events["t"], self._latest)
+        if end_us < (events["t"][-1] if len(events) else self._latest):
+            raise UsageError(f"Time runs backwards: a step ends at {end_us} µs, before its events.")
+        if (span := end_us - int(self._belief["clock"][0])) > MAX_SECONDS * 10**6:
+            raise UsageError(f"One step spans {span / 1e6:,.0f} s; the limit is {MAX_SECONDS} s.")
+        fixes, self._latest = np.zeros(span // PERIOD_US, FIX), end_us
+        track(self._belief, self._space, Tuning(), events, fixes)
+        return fixes

@@ -1,0 +1,115 @@
+"""The iCub's right arm from `icub-models`, with its motors and gravity, in PyBullet."""
+
+import functools
+import tempfile
+from pathlib import Path
+from xml.etree import ElementTree
+
+import defusedxml.ElementTree
+import numpy as np
+
+from taugym.core import arm
+from taugym.core.arrays import FloatArray
+from taugym.core.errors import UsageError, import_extra
+from taugym.sim.bullet.client import Client
+
+MAX_ARMS = 256
+_MODEL, _HAND = "iCubGazeboV2_5", "r_hand"
+_TORQUES = [40.0, 40.0, 20.0, 20.0, 2.0, 2.0, 2.0]  # the model gives none that a motor could have
+_FACING_X = 0, 0, 1, 0  # the model faces -x
+_ROUNDS = 2  # of inverse kinematics in each substep
+
+
+@functools.cache
+def _arm_urdf() -> bytes:
+    """Only the chain from the root to the hand, with the waist locked and no meshes."""
+    path = import_extra("icub_models", "physics").get_model_file(_MODEL)
+    whole, kept = defusedxml.ElementTree.parse(path), ElementTree.Element("robot", name="arm")
+    name: str | None = _HAND
+    while name:
+        link = whole.find(f"link[@name='{name}']")
+        assert link is not None
+        link[:] = link.findall("inertial")
+        joint = whole.find(f"joint/child[@link='{name}']/..")
+        kept.extend([link] if joint is None else [link, joint])
+        if joint is not None and joint.get("name") not in arm.JOINTS:
+            joint.set("type", "fixed")
+        name = None if joint is None else joint.findall("parent")[0].get("link")
+    text: bytes = ElementTree.tostring(kept)
+    return text
+
+
+class Arm:
+    def __init__(self, period: float) -> None:
+        self.client = client = Client()
+        self._period = period
+        client.setGravity(0, 0, -9.81)
+        client.setPhysicsEngineParameter(fixedTimeStep=period, numSolverIterations=20)
+        with tempfile.TemporaryDirectory() as folder:
+            (path := Path(folder, "arm.urdf")).write_bytes(_arm_urdf())
+            flags = client.URDF_USE_INERTIA_FROM_FILE
+            self._id = client.loadURDF(
+                str(path), (0, 0, 0), _FACING_X, useFixedBase=True, flags=flags
+            )
+        joints = range(client.getNumJoints(self._id))
+        names = [client.getJointInfo(self._id, joint)[1].decode() for joint in joints]
+        self._joints = [names.index(name) for name in arm.JOINTS]
+        self.set(np.zeros(arm.COUNT))
+        place, turn = client.getLinkState(self._id, self._joints[-1])[:2]
+        # Which point of the hand's link the grip is; the rest comes from PyBullet's own model.
+        rotation = np.reshape(client.getMatrixFromQuaternion(turn), (3, 3))
+        self._grip = (np.subtract(arm.GRIP, place) @ rotation).tolist()
+
+    def set(self, angles: FloatArray) -> None:
+        self._wanted = angles.copy()
+        for joint, angle in zip(self._joints, angles.tolist(), strict=True):
+            self.client.resetJointState(self._id, joint, angle, 0.0)
+
+    def angles(self) -> FloatArray:
+        return np.array([state[0] for state in self.client.getJointStates(self._id, self._joints)])
+
+    def hand(self) -> tuple[float, float, float]:
+        client = self.client
+        place, turn = client.getLinkState(self._id, self._joints[-1], 0, 1)[:2]
+        grip: tuple[float, float, float] = client.multiplyTransforms(place, turn, self._grip, turn)[
+            0
+        ]
+        return grip
+
+    def follow(self, hand: FloatArray) -> None:
+        client, places = self.client, [self.hand()]
+        for x, y, z in hand[:, :3].tolist():
+            earlier = self._wanted.copy()
+            arm.reach_for((x, y, z), self._wanted, _ROUNDS)
+            most = arm.MAX_JOINT_SPEED * self._period
+            self._wanted = earlier + (self._wanted - earlier).clip(-most, most)
+            client.setJointMotorControlArray(
+                self._id,
+                self._joints,
+                client.POSITION_CONTROL,
+                targetPositions=self._wanted.tolist(),
+                forces=_TORQUES,
+                positionGains=[0.3] * arm.COUNT,
+            )
+            client.stepSimulation()
+            places.append(self.hand())
+        hand[:, :3], hand[:, 3:] = places[1:], np.diff(places, axis=0) / self._period
+
+
+class BulletArms:
+    """Each arm has a simulation of its own."""
+
+    def __init__(self, count: int, period: float) -> None:
+        if count > MAX_ARMS:
+            raise UsageError(f"bullet physics takes up to {MAX_ARMS} envs, not {count}.")
+        self.arms, self._rest = [Arm(period) for _ in range(count)], arm.posture(arm.REST)
+
+    def reset(self, index: int) -> None:
+        self.arms[index].set(self._rest)
+
+    def follow(self, index: int, hand: FloatArray) -> None:
+        self.arms[index].follow(hand)
+
+    def close(self) -> None:
+        for each in self.arms:
+            each.client.close()

@@ -1,0 +1,1 @@
+"""A person who hands a paddle to an iCub."""
