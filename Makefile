@@ -1,13 +1,23 @@
 PYTHON ?= python3
 BIN := .venv/bin
+ISOLATED := tests/hardware/isolated
 
-.PHONY: compare test lint bench
+.PHONY: compare test test-hardware lint bench bench-hardware
 
 compare: .venv/.base
 	$(BIN)/taugym compare
 
 test: .venv/.dev
 	$(BIN)/pytest --numprocesses auto
+
+# Needs root, micromamba, and the Debian packages in .ci/hardware-packages.
+test-hardware: .venv-ros2/.ready .venv-yarp/.ready
+	$(ISOLATED) .venv-ros2 pytest --confcutdir tests/hardware tests/hardware -k ros2
+	$(ISOLATED) .venv-yarp pytest --confcutdir tests/hardware tests/hardware -k "not ros2"
+
+bench-hardware: .venv-ros2/.ready .venv-yarp/.ready
+	$(ISOLATED) .venv-ros2 benchmarks.hardware ros2
+	$(ISOLATED) .venv-yarp benchmarks.hardware ros1 yarp
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -27,4 +37,18 @@ $(BIN)/python:
 
 .venv/.%: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --editable ".[$*]"
+	touch $@
+
+# ROS 1 and ROS 2 name their message packages alike, so they cannot share an environment.
+.venv-ros2/.ready: pyproject.toml
+	$(PYTHON) -m venv .venv-ros2
+	.venv-ros2/bin/pip install --quiet --editable ".[data]" pytest \
+		ros-rclpy ros-geometry-msgs ros-sensor-msgs ros-nav-msgs ros-rmw-fastrtps-cpp
+	touch $@
+
+.venv-yarp/.ready: pyproject.toml
+	micromamba create --quiet --yes --prefix $(CURDIR)/.venv-yarp --channel conda-forge \
+		python=3.11 pip yarp yarp-python
+	.venv-yarp/bin/pip install --quiet --editable ".[data]" pytest
+	echo /usr/lib/python3/dist-packages > .venv-yarp/lib/python3.11/site-packages/ros1.pth
 	touch $@

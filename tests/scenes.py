@@ -11,7 +11,7 @@ from taugym.sim.render.view import VIEWPOINT
 from taugym.sim.worlds.files.plan import Plan, PlannedScenery, Solid
 from taugym.sim.worlds.looks import Texture
 
-CORRIDOR, VINEYARD = "TTTCorridor-v0", "TTTVineyard-v0"
+CORRIDOR, VINEYARD, HANDOVER = "TTTCorridor-v0", "TTTVineyard-v0", "Handover-v0"
 FIRST = np.zeros(1, np.int64)
 
 

@@ -8,6 +8,7 @@ from taugym.controllers import Profile, TauBalancing, TauBalancingFixed
 from taugym.core.errors import UsageError
 from tests.scenes import CORRIDOR, drive
 
+STEERING = set(POLICY_NAMES) - {"reactive", "intercept", "still", "ppo-memory"}
 OPEN_LAYOUTS = ["straight", "curve", "L", "U", "zigzag"]
 
 
@@ -63,12 +64,12 @@ def test_dynamic_regions_start_a_tenth_below_the_peak():
     assert 1.5 * TauBalancing(1).predict(observation)[0] == pytest.approx([17.9 / 4 - 44 / 13])
 
 
-@pytest.mark.parametrize("name", sorted(set(POLICY_NAMES) - {"ppo", "random"}))
+@pytest.mark.parametrize("name", sorted(STEERING - {"ppo", "random"}))
 def test_a_blind_controller_holds_its_course(name):
     assert taugym.load_policy(name).predict(seeing([0] * 20))[0] == [0]
 
 
-@pytest.mark.parametrize("name", POLICY_NAMES)
+@pytest.mark.parametrize("name", sorted(STEERING))
 def test_one_observation_gets_the_action_that_it_gets_in_a_batch(name):
     envs = gym.make_vec(CORRIDOR, 37)
     policy, (observations, _) = taugym.load_policy(name, envs), envs.reset(seed=0)

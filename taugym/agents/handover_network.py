@@ -20,7 +20,7 @@ class HandoverFeatures(BaseFeaturesExtractor):
     """Restates pixels as places and speeds about the hand. The last feature is 1 if it sees one."""
 
     def __init__(self, observation_space: spaces.Dict) -> None:
-        super().__init__(observation_space, 61)
+        super().__init__(observation_space, 60)
         constants = {"axes": EYE.axes, "center": EYE.camera.center, "eye": EYE.position}
         for name, value in (constants | {"shoulder": arm.SHOULDER}).items():
             setattr(

@@ -20,7 +20,7 @@ from taugym.core.errors import UsageError, unknown
 from taugym.core.files import fresh_name, new_folder, replacing
 from taugym.core.progress import progress_bar
 from taugym.core.seeds import training_seed
-from taugym.envs.adapters import batch_type
+from taugym.envs.adapters import simulated_type
 from taugym.learning.curves import Curve
 from taugym.learning.runs import CHECKPOINT_SECONDS, RunPlan, resumable
 
@@ -35,7 +35,9 @@ class _Plan(RunPlan):
     keys: list[str] | None = None  # of the observation, where the agent sees only some
 
     def make_env(self) -> BatchVecEnv:
-        return BatchVecEnv(batch_type(self.env_id)(self.n_envs, False, **self.options), self.keys)
+        return BatchVecEnv(
+            simulated_type(self.env_id)(self.n_envs, False, **self.options), self.keys
+        )
 
 
 class _Recorder(BaseCallback):
@@ -122,7 +124,7 @@ def train(
         raise unknown("algorithm", algorithm, RECIPES)
     recipe, room = (
         RECIPES[algorithm],
-        batch_type(env_id).options_type.checked(options).useful_batch_size,
+        simulated_type(env_id).options_type.checked(options).useful_batch_size,
     )
     earlier = None
     if start:

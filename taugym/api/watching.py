@@ -9,7 +9,7 @@ from taugym.api.policies import load_policy
 from taugym.core.arrays import ByteArray
 from taugym.core.errors import UsageError
 from taugym.core.progress import progress_bar
-from taugym.envs.adapters import FPS, batch_type
+from taugym.envs.adapters import FPS, simulated_type
 from taugym.envs.window import Window
 from taugym.evaluation.rollouts import drive
 from taugym.evaluation.video import write_video
@@ -40,7 +40,7 @@ def watch(env_id: str, policy: Any, seed: int, video: Path | None, options: dict
             shown = outcome["progress"]
             yield batch.draw(0)
 
-    with contextlib.closing(batch_type(env_id)(1, True, **options)) as batch:
+    with contextlib.closing(simulated_type(env_id)(1, True, **options)) as batch:
         fitted = load_policy(policy or batch.usual_policies[0], batch)
         with progress_bar("Running", 1.0) as advance:
             if video:

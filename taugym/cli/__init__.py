@@ -6,7 +6,18 @@ import traceback
 
 import typer
 
-from taugym.cli import compare, depth, events, experiment, listing, run, tracks, train, video
+from taugym.cli import (
+    compare,
+    depth,
+    events,
+    experiment,
+    hardware,
+    listing,
+    run,
+    tracks,
+    train,
+    video,
+)
 from taugym.core.errors import UsageError
 
 app = typer.Typer(
@@ -30,6 +41,8 @@ app.command("video")(video.video)
 app.command("experiment")(experiment.experiment)
 app.command("export")(train.export)
 app.add_typer(events.app, name="events")
+app.command("drive")(hardware.drive)
+app.command("serve")(hardware.serve)
 app.command("list")(listing.show)
 
 

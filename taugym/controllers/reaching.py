@@ -10,79 +10,126 @@ from taugym.core.eye import EYE
 from taugym.core.policy import BatchPolicy
 from taugym.core.robot import CONTROL_PERIOD
 
-_KEPT = 3  # earlier places of the paddle that the memory holds, before the earlier commands
-_COMMANDS = 8
+_PLACES, _COMMANDS = 24, 8  # of the paddle and to the hand, which the memory holds, newest first
+_AGES = np.arange(_PLACES)[:, None] * CONTROL_PERIOD
 
 
 def _length(vectors: FloatArray) -> FloatArray:
-    lengths: FloatArray = np.sqrt((vectors**2).sum(axis=-1, keepdims=True))
+    lengths: FloatArray = np.sqrt((vectors**2).sum(axis=-1, keepdims=True)) + 1e-9
     return lengths
+
+
+def _dot(first: FloatArray, second: FloatArray) -> FloatArray:
+    products: FloatArray = (first * second).sum(axis=-1, keepdims=True)
+    return products
+
+
+def _push(kept: FloatArray, newest: FloatArray) -> None:
+    kept[:, 1:], kept[:, 0] = kept[:, :-1].copy(), newest
 
 
 @dataclass(frozen=True)
 class Reactive(BatchPolicy):
     """Go to where the paddle was last seen, and grasp once it has come to rest in the hand."""
 
-    memory_size = 3 * (_KEPT + _COMMANDS)
+    memory_size = 3 * (_PLACES + _COMMANDS)
     action_size = 4
-    gain: float = 7.0  # m/s for each metre to go
-    stillness: float = 0.1  # m/s below which the paddle counts as held out
+    gain: float = 5.0  # m/s for each metre to go
+    berth: float = 0.1  # metres to stand aside from the way of a quick paddle
+    quick: float = 0.4  # m/s of the paddle from which the hand stands aside
+    shyness: float = 0.07  # metres inside its reach that the hand waits for a distant paddle
+    closing: float = 2.0  # m/s more at which the two may close, for each metre between them
     grip: float = 0.03  # metres within which the hand closes
+    stillness: float = 0.018  # metres that a held paddle may stray
+    patience: float = 0.15  # metres; over the approach's top speed, how long it must be held
     delay: float = 0.1  # of the commands, which it allows for
 
     def goal(self, observation: Observation, paddle: FloatArray, hand: FloatArray) -> FloatArray:
         return paddle
 
-    def _hand_after_delay(self, observation: Observation, commands: FloatArray) -> FloatArray:
-        waiting = np.clip(self.delay / CONTROL_PERIOD - np.arange(_COMMANDS), 0, 1)[:, None]
-        hand: FloatArray = observation["hand"][:, :3] + (commands * waiting).sum(1) * CONTROL_PERIOD
-        return hand
+    def _clear_of(self, goal: FloatArray, hand: FloatArray, places: FloatArray) -> FloatArray:
+        """Within reach, and to the side of a paddle that will soon be too quick to meet."""
+        paddle, out = places[:, 0], goal - arm.SHOULDER
+        far = ((_length(paddle - arm.SHOULDER) - arm.REACH - 0.02) / 0.1).clip(0, 1)
+        goal = arm.SHOULDER + out * np.minimum((arm.REACH - self.shyness * far) / _length(out), 1)
+        motion, earlier = (places[:, [0, 2]] - places[:, [2, 4]]).swapaxes(0, 1) / (
+            2 * CONTROL_PERIOD
+        )
+        way, soon = motion / _length(motion), 2.5 * _length(motion) - 1.5 * _length(earlier)
+        aside = hand - paddle - way * _dot(hand - paddle, way)
+        aside /= _length(aside)
+        haste = (soon / self.quick * 3 - 2).clip(0, 1) * (_dot(hand - paddle, way) > 0)
+        cleared: FloatArray = goal + haste * aside * np.maximum(
+            self.berth - _dot(goal - paddle, aside), 0
+        )
+        return cleared
 
-    def _at_rest(self, paddle: FloatArray, earlier: FloatArray) -> BoolArray:
-        """A feint turns straight back, so it never stays in one place this long."""
-        strayed = _length(earlier - paddle[:, None]).max(axis=1)
-        still: BoolArray = strayed < self.stillness * _KEPT * CONTROL_PERIOD
-        return still
+    def _gently(
+        self, velocity: FloatArray, hand: FloatArray, paddle: FloatArray, motion: FloatArray
+    ) -> FloatArray:
+        gap = paddle + motion * self.delay / 2 - hand
+        way, allowed = gap / _length(gap), 0.3 + self.closing * np.maximum(_length(gap) - 0.06, 0)
+        velocity = velocity * np.minimum(arm.MAX_SPEED / _length(velocity), 1)
+        velocity -= way * np.maximum(_dot(velocity - motion, way) - allowed, 0)
+        gentle: FloatArray = velocity * np.minimum(arm.MAX_SPEED / _length(velocity), 1)
+        return gentle
+
+    def held_out(self, observation: Observation, places: FloatArray) -> BoolArray:
+        """A feint turns straight back, though the slower it came, the longer that takes."""
+        top_speed = _length(places[:, 3:] - places[:, :-3]).max(axis=1) / (3 * CONTROL_PERIOD)
+        watched = _AGES <= (self.patience / top_speed).clip(0.11, 0.6)[:, None]
+        held: BoolArray = (_length(places - places[:, :1]) * watched).max(axis=1) < self.stillness
+        return held
 
     def act(self, observation: Observation, memory: FloatArray) -> FloatArray:
         kept = memory.reshape(len(memory), -1, 3)
-        earlier, commands = kept[:, :_KEPT], kept[:, _KEPT:]
+        places, commands = kept[:, :_PLACES], kept[:, _PLACES:]
         seen, paddle = observation["target"][:, 4:5] > 0, EYE.places(observation["target"])
-        hand = self._hand_after_delay(observation, commands)
-        velocity = self.gain * (self.goal(observation, paddle, hand) - hand) * seen
-        velocity *= np.minimum(arm.MAX_SPEED / (_length(velocity) + 1e-9), 1)
-        close = (_length(paddle - hand) < self.grip) & (_length(velocity) < 0.2)
-        grasp = seen & close & self._at_rest(paddle, earlier)
-        earlier[:] = np.concatenate([(paddle * seen)[:, None], earlier[:, :-1]], axis=1)
-        commands[:] = np.concatenate([velocity[:, None], commands[:, :-1]], axis=1)
-        return np.hstack([velocity / arm.MAX_SPEED, grasp])
+        new = ~places[:, 0].any(axis=1)
+        places[new] = paddle[new, None]
+        _push(places, paddle * seen)
+        motion = (places[:, 0] - places[:, 2]) / (2 * CONTROL_PERIOD)
+        waiting = np.clip(self.delay / CONTROL_PERIOD - np.arange(_COMMANDS), 0, 1)[:, None]
+        hand = observation["hand"][:, :3] + (commands * waiting).sum(axis=1) * CONTROL_PERIOD
+        goal = self._clear_of(self.goal(observation, paddle, hand), hand, places)
+        velocity = self._gently(self.gain * (goal - hand), hand, paddle, motion) * seen
+        close = (_length(paddle - hand) < self.grip) & (_length(commands[:, 0]) < 0.25)
+        grasp = seen & close & self.held_out(observation, places)
+        _push(commands, velocity)
+        return np.hstack([velocity * ~grasp / arm.MAX_SPEED, grasp])
 
 
 @dataclass(frozen=True)
 class Intercept(Reactive):
-    """Go to the first point of the forecast that the hand can meet slowly and in time."""
+    """Go to where the forecast has the paddle when the hand can be there, or where it turns."""
 
-    gentle: float = 0.15  # m/s of the paddle at which it may be met
-    run_out: float = 0.2  # seconds of travel past a forecast that ends before the paddle slows
+    lead: float = 0.1  # seconds to look ahead, beyond the delay and the hand's own journey
+    run_out: float = 0.1  # seconds of travel past a forecast that ends too soon
+    dwell: float = 0.4  # seconds for which a forecast must keep the paddle in the hand
+    slow: float = 0.15  # m/s
 
     def goal(self, observation: Observation, paddle: FloatArray, hand: FloatArray) -> FloatArray:
-        forecast, age = observation["forecast"], observation["target"][:, 5:6, None]
-        places, rows = EYE.places(forecast), np.arange(len(paddle))
-        times = forecast[..., 3:].cumsum(axis=1)
-        # The path starts at the paddle, and leaves out what should have happened already.
-        places = np.where(times > age, places, paddle[:, None])
-        places = np.concatenate([paddle[:, None], places], axis=1)
-        times = np.concatenate([0 * age, np.maximum(times - age, 0)], axis=1)
-        waited = np.where(times[:, :1] == times[:, :-2], age, 0)
-        velocities = (places[:, 2:] - places[:, :-2]) / (
-            times[:, 2:] - times[:, :-2] + waited + 1e-3
+        forecast, rows = observation["forecast"], np.arange(len(paddle))
+        places = EYE.places(forecast)
+        due = forecast[..., 3:].cumsum(axis=1) - observation["target"][:, 5:, None]
+        # A forecast starts at the last sample, so one that is overdue says that the paddle rests.
+        needed = self.delay + self.lead + _length(places - hand[:, None]) / arm.MAX_SPEED
+        coming = _dot(
+            places[:, 2:3] - places[:, :1], np.diff(places, axis=1, prepend=paddle[:, None])
         )
-        ahead = np.where(times[:, 2:] > 0, _length(velocities), 0)
-        spare = np.maximum(times[:, :-2] - self.delay, 0) * arm.MAX_SPEED
-        late = np.maximum(_length(places[:, :-2] - hand[:, None]) - spare, 0)
-        distance = _length(places - arm.SHOULDER)
-        turned = distance[:, :-2] <= distance[:, 2:]  # from here on it goes away again
-        meets = ((ahead < self.gentle) | turned)[..., 0]
-        first = (meets / (1 + np.arange(meets.shape[1]) + 10 * late[..., 0])).argmax(axis=1)
-        beyond = places[:, -1] + self.run_out * velocities[:, -1]
-        return np.where(meets.any(axis=1, keepdims=True), places[rows, first], beyond)
+        ends = (due >= needed) | (coming < 0)
+        ends[:, :2] = (due >= needed)[:, :2]
+        first = ends[..., 0].argmax(axis=1)
+        before = np.concatenate([paddle[:, None], places], axis=1)[rows, first]
+        pace = (places[:, -1] - places[:, -3]) / (due[:, -1] - due[:, -3] + 1e-3)
+        meeting = np.where(ends.any(axis=1), before, places[:, -1] + self.run_out * pace)
+        return np.where(observation["target"][:, 5:] > 0.12, paddle, meeting)
+
+    def held_out(self, observation: Observation, places: FloatArray) -> BoolArray:
+        """It need not wait to see a hold that the forecast foretells."""
+        forecast = observation["forecast"]
+        left = _length(EYE.places(forecast) - places[:, :1]) > self.grip
+        stays = (forecast[..., 3:] * (left.cumsum(axis=1) == 0)).sum(axis=1)
+        slow = _length(places[:, 0] - places[:, 2]) < self.slow * 2 * CONTROL_PERIOD
+        held: BoolArray = (slow & (stays > self.dwell)) | super().held_out(observation, places)
+        return held

@@ -123,6 +123,21 @@ def posture(target: Vector) -> FloatArray:
     return angles
 
 
+def step_toward(
+    target: FloatArray,
+    angles: FloatArray,
+    most: float,
+    lowest: FloatArray = LOWEST,
+    highest: FloatArray = HIGHEST,
+) -> FloatArray:
+    """The next angles on the way to `target`, of which none has changed by more than `most`."""
+    wanted = angles.copy()
+    reach_for((target[0], target[1], target[2]), wanted, 2)
+    change = wanted.clip(lowest, highest) - angles
+    stepped: FloatArray = angles + change * min(most / (np.abs(change).max() + 1e-12), 1)
+    return stepped
+
+
 @inline
 def _shortened(vector: Vector, longest: float) -> Vector:
     return scaled(vector, min(longest / (math.sqrt(dot(vector, vector)) + 1e-12), 1.0))
@@ -132,6 +147,7 @@ def _shortened(vector: Vector, longest: float) -> Vector:
 def _approach(velocity: Vector, outward: Vector, room: float) -> Vector:
     """Slows a velocity toward a boundary, so that the hand can always stop before it."""
     fastest = math.sqrt(MAX_ACCELERATION * room) if room > 0.01 else room * 17.0
+    fastest = max(fastest, -0.1 * math.sqrt(dot(velocity, velocity)))  # at rest, it stays at rest
     return moved(velocity, outward, min(fastest - dot(velocity, outward), 0.0))
 
 

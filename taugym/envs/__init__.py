@@ -9,7 +9,11 @@ _CLASSES = {
     "EventVineyard-v0": "taugym.envs.event_ids:EventVineyard",
     "Handover-v0": "taugym.envs.handover:Handover",
 }
-ENV_IDS = list(_CLASSES)
+_REAL = {"TTTJackal-v0": "taugym.envs.jackal:Jackal", "HandoverICub-v0": "taugym.envs.icub:ICub"}
+SIMULATED_IDS, REAL_IDS = list(_CLASSES), list(_REAL)
+ENV_IDS = SIMULATED_IDS + REAL_IDS
 
 for _id, _prefix in _CLASSES.items():
     gym.register(_id, entry_point=f"{_prefix}Env", vector_entry_point=f"{_prefix}VectorEnv")
+for _id, _prefix in _REAL.items():
+    gym.register(_id, entry_point=f"{_prefix}Env", nondeterministic=True)

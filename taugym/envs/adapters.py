@@ -11,7 +11,7 @@ from gymnasium.vector.utils import batch_space
 from taugym.core.arrays import Array, Observation
 from taugym.core.errors import UsageError, unknown
 from taugym.core.robot import CONTROL_PERIOD
-from taugym.envs import ENV_IDS
+from taugym.envs import ENV_IDS, REAL_IDS
 from taugym.envs.batch import STEP_FIELDS, Batch
 from taugym.envs.window import Window
 
@@ -28,6 +28,15 @@ def batch_type(env_id: str) -> type[Batch]:
     env_class: Any = load_env_creator(str(gym.spec(env_id).entry_point))
     found: type[Batch] = env_class.batch_type
     return found
+
+
+def simulated_type(env_id: str) -> type[Batch]:
+    """As `batch_type`, for work that would run a real robot unattended."""
+    if env_id.removeprefix("taugym:") in REAL_IDS:
+        raise UsageError(
+            f"{env_id} is a real robot, and this needs a simulation. Use `taugym drive`."
+        )
+    return batch_type(env_id)
 
 
 def infos(outcomes: Array) -> list[Info]:

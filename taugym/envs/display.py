@@ -85,13 +85,17 @@ def _map_panel(view: PlanView, trail: FloatArray) -> Array:
     return panel
 
 
-def compose(image: Array, observation: Observation, view: PlanView, trail: FloatArray) -> ByteArray:
-    """`observation` is a batch of one, and `trail` holds the poses so far."""
+def compose(
+    image: Array, observation: Observation, drive: tuple[PlanView, FloatArray] | None = None
+) -> ByteArray:
+    """`observation` is a batch of one, and `drive` is the map with the poses so far."""
     if "memory" in observation:  # the event memory takes the place of the camera's lower corner
         image[-180:, :240] = memory_picture(observation["memory"][0], (240, 180))[
             :, : image.shape[1]
         ]
     speed, turn_rate = observation["velocity"][0]
-    seconds = (len(trail) - 1) * robot.CONTROL_PERIOD
-    label(image, f"{seconds:4.1f} s   {speed:.1f} m/s   {turn_rate:+.2f} rad/s")
-    return np.hstack([image, np.vstack([_grid_panel(observation), _map_panel(view, trail)])])
+    clock = f"{(len(drive[1]) - 1) * robot.CONTROL_PERIOD:4.1f} s   " if drive else ""
+    label(image, f"{clock}{speed:.1f} m/s   {turn_rate:+.2f} rad/s")
+    blank = np.full((_HEIGHT - _GRID_HEIGHT, _SIDE_WIDTH, 3), PAPER, np.uint8)
+    side = np.vstack([_grid_panel(observation), _map_panel(*drive) if drive else blank])
+    return np.hstack([image, side])

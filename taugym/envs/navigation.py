@@ -1,7 +1,7 @@
 """Navigation in simulation: a rig, a perception and the task, put together."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, ClassVar
 
 import numpy as np
@@ -27,8 +27,8 @@ from taugym.sim.worlds.files.plan import MAX_COORDINATE
 from taugym.sim.worlds.model import Worlds
 
 
-def observation_space(options: NavigationOptions) -> spaces.Dict:
-    width, height = options.image_size
+def observation_space(image_size: tuple[int, int], observe: Iterable[str]) -> spaces.Dict:
+    width, height = image_size
     fastest = np.array([robot.MAX_SPEED, robot.MAX_TURN_RATE], np.float32)
     frames = {
         "image": ((height, width, 3), 255, np.uint8),
@@ -41,7 +41,7 @@ def observation_space(options: NavigationOptions) -> spaces.Dict:
         "velocity": spaces.Box(-fastest, fastest),
         "dt": spaces.Box(0, 1, (1,)),
     }
-    for key in options.observe:
+    for key in observe:
         shape, highest, kind = frames[key]
         keys[key] = spaces.Box(0, highest, shape, kind)
     return spaces.Dict(keys)
@@ -98,7 +98,7 @@ class Navigation(Batch):
     def __init__(self, count: int, drawn: bool = False, **given: Any) -> None:
         super().__init__(count, drawn)
         self.options = options = self.options_type.checked(given)
-        self.observation_space = observation_space(options)
+        self.observation_space = observation_space(options.image_size, options.observe)
         self.action_space = spaces.Box(-1, 1, (1,))
         threads = options.threads or available_threads()
         self.perception = _perception(options, count, threads)
@@ -158,7 +158,7 @@ class Navigation(Batch):
         size = display.camera_size(self.options.camera.size)
         image = self.rig.photograph(self.everyone[index : index + 1], size, ["image"])["image"][0]
         trail = np.array(self._trails[index])
-        return display.compose(image, self._latest[index], self.plan_view(index), trail)
+        return display.compose(image, self._latest[index], (self.plan_view(index), trail))
 
     def close(self) -> None:
         self.rig.close()

@@ -3,14 +3,11 @@
 import contextlib
 import math
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, Self, get_args, get_origin
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import (
-    BaseModel,
-    ConfigDict,
     Field,
-    ValidationError,
     ValidationInfo,
     field_validator,
     model_validator,
@@ -18,8 +15,8 @@ from pydantic import (
 
 from taugym.core import robot
 from taugym.core.camera import Camera
-from taugym.core.errors import invalid_fields, unknown
 from taugym.core.grid import MIN_SPEED
+from taugym.core.settings import Settings
 from taugym.sim.quirks import QUIRKS, Range
 from taugym.sim.worlds.files import PlannedScenery, Point, read_world
 from taugym.sim.worlds.looks import Texture
@@ -43,41 +40,24 @@ def _varied(name: str) -> Any:
     )
 
 
-class Options(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
-
+class Options(Settings):
+    @field_validator("layout", "observe", mode="before", check_fields=False)
     @classmethod
-    def choices(cls, name: str) -> tuple[str, ...]:
-        """The names that an option accepts, if it takes one or several from a list."""
-        annotation = cls.model_fields[name].annotation
-        if get_origin(annotation) is tuple:
-            annotation = get_args(annotation)[0]
-        return get_args(annotation) if get_origin(annotation) is Literal else ()
+    def _one_or_many(cls, value: Any) -> Any:
+        return [value] if isinstance(value, str) else value
+
+    @field_validator("sensor_size", mode="before", check_fields=False)
+    @classmethod
+    def _named_sensor(cls, value: Any) -> Any:
+        from taugym.events.types import sensor_size
+
+        return sensor_size(value)
 
     @classmethod
     def layouts_left_open(cls, given: dict[str, Any]) -> list[str]:
         """The single layouts, unless `given` settles the course."""
         settled = "layout" not in cls.model_fields or given.keys() & {"layout", "world"}
         return [] if settled else [name for name in cls.choices("layout") if name != "mixed"]
-
-    @classmethod
-    def check_names(cls, given: dict[str, Any]) -> None:
-        """A mistyped option or choice gets an error with the nearest valid one."""
-        for name, value in given.items():
-            if name not in cls.model_fields:
-                raise unknown("option", name, cls.model_fields)
-            if valid := cls.choices(name):
-                for each in value if isinstance(value, list | tuple) else [value]:
-                    if each not in valid:
-                        raise unknown(name, each, valid)
-
-    @classmethod
-    def checked(cls, given: dict[str, Any]) -> Self:
-        cls.check_names(given)
-        try:
-            return cls(**given)
-        except ValidationError as error:
-            raise invalid_fields("Bad option", error) from None
 
     @property
     def useful_batch_size(self) -> int:
@@ -140,18 +120,6 @@ class NavigationOptions(EventOptions):
         None, ge=1, description="time limit; by default twice the course's time, plus 10 s"
     )
     threads: int | None = THREADS
-
-    @field_validator("layout", "observe", mode="before")
-    @classmethod
-    def _one_or_many(cls, value: Any) -> Any:
-        return [value] if isinstance(value, str) else value
-
-    @field_validator("sensor_size", mode="before")
-    @classmethod
-    def _named_sensor(cls, value: Any) -> Any:
-        from taugym.events.types import sensor_size
-
-        return sensor_size(value)
 
     @field_validator(*QUIRKS, mode="before")
     @classmethod

@@ -91,3 +91,11 @@ HANDOVER = Scorecard(
     path="hand",
     success="Episodes in which the robot took the paddle",
 )
+
+# A real robot has no ground truth to be scored by.
+REAL = Scorecard(
+    {},
+    {"emergency_stop": "Emergency stop", "grasped": "Grasped", "truncated": "Finished"},
+    path="",
+    success="",
+)

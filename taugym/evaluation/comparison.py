@@ -12,7 +12,7 @@ from taugym.core.errors import UsageError
 from taugym.core.policy import Policy
 from taugym.core.progress import progress_bar
 from taugym.core.seeds import MAX_SEED
-from taugym.envs.adapters import batch_type
+from taugym.envs.adapters import simulated_type
 from taugym.envs.batch import Batch
 from taugym.evaluation.results import Results, Trial, describe
 from taugym.evaluation.rollouts import decision_time, measure
@@ -36,7 +36,7 @@ class Comparison:
         sweep: Mapping[str, Iterable[Any]],
         options: dict[str, Any],
     ) -> None:
-        self._batch_type, self._policies, self._options = batch_type(env_id), policies, options
+        self._batch_type, self._policies, self._options = simulated_type(env_id), policies, options
         if not policies:
             raise UsageError("There is no policy to compare; name at least one.")
         if not isinstance(episodes, int | np.integer) or episodes < 1:
@@ -101,7 +101,12 @@ class Comparison:
         except Exception as error:
             error.add_note(f"This happened while running {name} {describe(setting)}".strip() + ".")
             raise
-        waited = decision_time(batch, policy, int(self._seeds[0]))
+        batch.reset(batch.everyone[:1], self._seeds[:1])
+        for _ in range(5):  # some perceptions show nothing at first
+            batch.observe(batch.everyone[:1])
+            batch.act(batch.everyone[:1], np.zeros((1, *batch.action_space.shape)))
+        seen = batch.observe(batch.everyone[:1])[0]
+        waited = decision_time(policy, {key: value[0] for key, value in seen.items()})
         return Trial(name, setting, np.concatenate(parts), waited, paths)
 
 

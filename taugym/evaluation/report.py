@@ -41,10 +41,18 @@ def _map(seed: int, view: PlanView, trials: list[Trial]) -> dict[str, Any]:
     }
 
 
+def set_arguments(options: dict[str, Any]) -> list[str]:
+    """The words that give these options on a command line."""
+    texts = {
+        k: v if isinstance(v, str) else json.dumps(v, separators=(",", ":"))
+        for k, v in options.items()
+    }
+    return [word for name, text in texts.items() for word in ("--set", f"{name}={text}")]
+
+
 def _replay_command(results: Results, trial: Trial) -> str:
     words = ["taugym", "run", results.env_id, "--policy", trial.policy]
-    for name, value in (results.options | trial.setting).items():
-        words += ["--set", f"{name}={value if isinstance(value, str) else json.dumps(value)}"]
+    words += set_arguments(results.options | trial.setting)
     return shlex.join([*words, "--seed", str(trial.failing_seeds[0])])
 
 

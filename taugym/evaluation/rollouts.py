@@ -88,11 +88,8 @@ def measure(
     return episodes, [path[:length].copy() for path, length in zip(paths, lengths, strict=True)]
 
 
-def decision_time(batch: Batch, policy: Policy, seed: int, repeats: int = 25) -> float:
+def decision_time(policy: Policy, observation: Observation, repeats: int = 25) -> float:
     """Median seconds to answer one observation, which is what a robot would wait."""
-    first = batch.everyone[:1]
-    batch.reset(first, np.array([seed]))
-    observation = {key: value[0] for key, value in batch.observe(first)[0].items()}
     state, times = None, []
     for repeat in range(repeats):
         starts, started = np.array([repeat == 0]), time.perf_counter()

@@ -15,6 +15,8 @@ EXPERIMENTS = {
     "fig-6.6": "paths:in_the_l",
     "fig-6.7": "paths:where_flow_fails",
     "flow-error": "estimators:flow_error",
+    "handover-paper": "forecasts:paper",
+    "handover-delays": "grasps:across_delays",
 }
 
 

@@ -8,7 +8,7 @@ from taugym.core.arrays import Array, BoolArray, ByteArray, FloatArray, IntArray
 from taugym.core.grid import RANGE
 from taugym.core.rig import Reading
 from taugym.core.robot import CONTROL_PERIOD
-from taugym.envs.adapters import batch_type
+from taugym.envs.adapters import simulated_type
 from taugym.envs.event_parts import event_sensor
 from taugym.envs.options import NavigationOptions
 from taugym.learning.depth.samples import Samples, label
@@ -49,7 +49,7 @@ class EventWanderers(Wanderers):
     def __init__(
         self, env_id: str, options: dict[str, Any], count: int, first_seed: int, **rest: int
     ) -> None:
-        own = batch_type(env_id).options_type.checked(options)
+        own = simulated_type(env_id).options_type.checked(options)
         assert isinstance(own, NavigationOptions)
         plain = {name: value for name, value in options.items() if name not in own.EVENT_OPTIONS}
         super().__init__(env_id, plain | {"image_size": own.sensor_size}, count, first_seed, **rest)

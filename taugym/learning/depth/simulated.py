@@ -9,7 +9,7 @@ import numpy as np
 from taugym.controllers import TauBalancing, TauRows
 from taugym.core.arrays import Array, IntArray
 from taugym.core.grid import RANGE
-from taugym.envs.adapters import batch_type
+from taugym.envs.adapters import simulated_type
 from taugym.envs.navigation import Navigation
 from taugym.learning.depth.samples import Samples, joined, label
 from taugym.perception.frames import as_planes
@@ -44,7 +44,7 @@ class Wanderers:
         groups: int = GROUPS,
     ) -> None:
         options = options | {"perception": "geometric", "observe": [], "threads": 1}
-        self._batch = batch = cast(Navigation, batch_type(env_id)(count * groups, **options))
+        self._batch = batch = cast(Navigation, simulated_type(env_id)(count * groups, **options))
         self.camera = batch.options.camera
         self._policy = TauRows(fov=self.camera.fov) if "Vineyard" in env_id else TauBalancing()
         self._random = np.random.default_rng(first_seed)

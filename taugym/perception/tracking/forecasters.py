@@ -59,9 +59,13 @@ class Lstm:
     def __reduce__(self) -> tuple[type["Lstm"], tuple[Path]]:
         return Lstm, (self.path,)
 
-    def forecast(self, history: FloatArray) -> FloatArray:
-        track = np.asarray(padded(history, self.w_in), np.float32)
+    def run(self, track: FloatArray) -> FloatArray:
+        """The network alone, on float32 (n, w_in, 4)."""
         found: FloatArray = self._session.run(None, {"track": track})[0]
+        return found
+
+    def forecast(self, history: FloatArray) -> FloatArray:
+        found = self.run(np.asarray(padded(history, self.w_in), np.float32))
         if not self.with_radius:
             found[..., RADIUS] = linear_radius(history, found[..., DT])
         return found

@@ -1,15 +1,16 @@
 """The handover observation: tracker, sampling and forecast, put together."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Protocol
 
 import numpy as np
 from gymnasium import spaces
 
 from taugym.core import arm
-from taugym.core.arrays import Array, IntArray, Observation
-from taugym.core.eye import EYE, Eye
+from taugym.core.arrays import Array, FloatArray, IntArray, Observation
 from taugym.core.rig import Reading
 from taugym.core.threads import spread
+from taugym.events import ATIS, Size
 from taugym.perception.event_tau import MEMORY_SIZE, as_levels
 from taugym.perception.memory import EventMemory
 from taugym.perception.tracking.forecasters import Forecaster
@@ -30,6 +31,11 @@ _NO_LOG, _SMOOTHING = np.empty((0, 4)), 0.06  # seconds over which the radius's 
 _CIRCLE = "x", "y", "radius"
 
 
+class Tracker(Protocol):
+    def fixes(self, ids: IntArray, reading: Reading) -> Iterator[tuple[slice, Array]]:
+        """Rows of the batch, each time with a row of fixes for each of them."""
+
+
 class TrueCircles:
     """Ground truth in place of a tracker."""
 
@@ -43,11 +49,17 @@ class TrueCircles:
 
 
 class EventCircles:
-    """A tracker for each camera. What `eye` sees is restated in the pixels of the default eye."""
+    """A tracker for each camera. `restate` takes (n, 3) circles into the default eye's pixels."""
 
-    def __init__(self, count: int, threads: int = 1, eye: Eye = EYE) -> None:
-        self._trackers = [CircleTracker(eye.camera.size) for _ in range(count)]
-        self._threads, self._eye = threads, eye
+    def __init__(
+        self,
+        count: int,
+        threads: int = 1,
+        size: Size = ATIS,
+        restate: Callable[[FloatArray], FloatArray] | None = None,
+    ) -> None:
+        self._trackers = [CircleTracker(size) for _ in range(count)]
+        self._threads, self._restate = threads, restate
 
     def fixes(self, ids: IntArray, reading: Reading) -> Iterator[tuple[slice, Array]]:
         events, clocks = reading.channels["events"], reading.channels["event_clock"].tolist()
@@ -62,9 +74,9 @@ class EventCircles:
 
         spread(fill, len(ids), min(self._threads, len(ids)))
         for row, fixes in enumerate(found):
-            if self._eye != EYE:
+            if self._restate and len(fixes):
                 circles = np.stack([fixes[name] for name in _CIRCLE], axis=-1)
-                fixes["x"], fixes["y"], fixes["radius"] = EYE.circles(self._eye.places(circles)).T
+                fixes["x"], fixes["y"], fixes["radius"] = self._restate(circles).T
             yield slice(row, row + 1), fixes[None]
 
 
@@ -75,18 +87,18 @@ class HandoverPerception:
 
     def __init__(
         self,
-        tracker: TrueCircles | EventCircles,
+        tracker: Tracker,
         forecaster: Forecaster,
         count: int,
         memory: str | None = None,
-        eye: Eye = EYE,
+        size: Size = ATIS,
     ) -> None:
         self.tracker, self._forecaster = tracker, forecaster
         self._trails, self._latest = np.zeros(count, TRAIL), np.zeros(count, FIX)
         self._rates = np.zeros(count)
         self._forecasts = np.zeros((count, forecaster.w_out, 4), np.float32)
         kinds = [memory] * count if memory else []
-        self._memories = [EventMemory(k, eye.camera.size, shrink_to=MEMORY_SIZE) for k in kinds]
+        self._memories = [EventMemory(k, size, shrink_to=MEMORY_SIZE) for k in kinds]
 
     def space(self) -> spaces.Dict:
         keys: dict[str, spaces.Space[Array]] = {

@@ -17,7 +17,6 @@ MAX_ARMS = 256
 _MODEL, _HAND = "iCubGazeboV2_5", "r_hand"
 _TORQUES = [40.0, 40.0, 20.0, 20.0, 2.0, 2.0, 2.0]  # the model gives none that a motor could have
 _FACING_X = 0, 0, 1, 0  # the model faces -x
-_ROUNDS = 2  # of inverse kinematics in each substep
 
 
 @functools.cache
@@ -78,11 +77,8 @@ class Arm:
 
     def follow(self, hand: FloatArray) -> None:
         client, places = self.client, [self.hand()]
-        for x, y, z in hand[:, :3].tolist():
-            earlier = self._wanted.copy()
-            arm.reach_for((x, y, z), self._wanted, _ROUNDS)
-            most = arm.MAX_JOINT_SPEED * self._period
-            self._wanted = earlier + (self._wanted - earlier).clip(-most, most)
+        for target in hand[:, :3]:
+            self._wanted = arm.step_toward(target, self._wanted, arm.MAX_JOINT_SPEED * self._period)
             client.setJointMotorControlArray(
                 self._id,
                 self._joints,

@@ -1,0 +1,177 @@
+"""`HandoverICub-v0`."""
+
+import math
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from gymnasium import spaces
+from pydantic import Field, model_validator
+
+from taugym import events
+from taugym.core import arm
+from taugym.core.arrays import Array, ByteArray, FloatArray, IntArray, Observation
+from taugym.core.errors import UsageError
+from taugym.core.eye import EYE, Eye
+from taugym.core.lens import Lens
+from taugym.core.rig import Reading
+from taugym.core.vectors import Vector
+from taugym.envs import handover_display
+from taugym.envs.handover import ForecastOptions, hand_commands
+from taugym.envs.options import Side
+from taugym.envs.real import RealBatch, RealEnv, RealOptions
+from taugym.hardware.replay import event_readings
+from taugym.hardware.rig import SingleRig, one_reading
+from taugym.hardware.yarp.arm import ArmLimits
+from taugym.hardware.yarp.icub import RESTING_HAND, ICubRig, Link
+from taugym.hardware.yarp.packets import AtisFormat, Decoder, log_events
+from taugym.perception.tracking.handover import EventCircles, HandoverPerception
+
+_CALIBRATION = "intrinsics", "eye_position", "eye_angles", "paddle_radius"
+_PORT = r"^(/[\w:./-]+|none)$"
+
+
+class ICubOptions(RealOptions, ForecastOptions, AtisFormat):
+    RECORDED: ClassVar = {
+        *_CALIBRATION,
+        "distortion",
+        "sensor_size",
+        "forecaster",
+        "memory",
+        "delay",
+    }
+
+    events_port: str = Field("/zynqGrabber/AE:o", pattern=_PORT, description="the ATIS's packets")
+    arm_port: str = Field("/icub/right_arm", pattern=_PORT, description="a control board, or none")
+    max_speed: float = Field(0.1, gt=0, le=arm.MAX_SPEED, description="of the hand, in m/s")
+    max_joint_speed: float = Field(0.5, gt=0, le=arm.MAX_JOINT_SPEED, description="in rad/s")
+    grasp_joints: dict[int, float] = Field({}, description="the closed hand's joints, in degrees")
+    finger_speed: float = Field(60, gt=0, le=360, description="in degrees a second")
+    on_grasp: Callable[[], object] | None = Field(None, exclude=True, description="your function")
+    delay: float = Field(0.1, ge=0, le=0.4, description="of the arm, which policies allow for")
+    sensor_size: tuple[Side, Side] = Field(EYE.camera.size, description="(width, height)")
+    intrinsics: tuple[float, float, float, float] = Field(
+        Lens.of(EYE.camera).intrinsics, description="fx, fy, cx and cy, in pixels"
+    )
+    distortion: tuple[float, ...] = Field((), max_length=14, description="in OpenCV's order")
+    eye_position: Vector = Field(EYE.position, description="from the root: forward, left, up")
+    eye_angles: Vector = Field(EYE.angles, description="roll, pitch down and yaw left, in radians")
+    paddle_radius: float = Field(EYE.paddle_radius, ge=0.005, le=0.5, description="in metres")
+
+    @model_validator(mode="after")
+    def _possible(self) -> Self:
+        if max(map(abs, self.eye_angles)) > math.pi or max(map(abs, self.eye_position)) > 3:
+            raise ValueError("eye_angles are in radians, and eye_position is in metres")
+        return self
+
+    @property
+    def form(self) -> AtisFormat:
+        return AtisFormat(**self.model_dump(include=set(AtisFormat.model_fields)))
+
+    @property
+    def for_policies(self) -> dict[str, Any]:
+        return {"delay": self.delay}
+
+
+class ICub(RealBatch):
+    options_type = ICubOptions
+    options: ICubOptions
+    robot = "iCub"
+    shipped_agent = "ppo-handover.onnx"
+    usual_policies = ("intercept",)
+
+    def _prepare(self) -> None:
+        options = self.options
+        self._lens = Lens(options.sensor_size, options.intrinsics, options.distortion)
+        self._eye = Eye(EYE.camera, options.eye_position, options.eye_angles, options.paddle_radius)
+        tracker = EventCircles(1, size=options.sensor_size, restate=self._as_simulated)
+        self._perception = HandoverPerception(
+            tracker, options.load_forecaster(), 1, options.memory, options.sensor_size
+        )
+        self.observation_space, self.action_space = (
+            self._perception.space(),
+            spaces.Box(-1, 1, (4,)),
+        )
+        # A first run compiles and loads, which must not happen while the robot moves.
+        for step in range(2):
+            silence = {"events": events.join([]), "event_clock": 50_000 * step}
+            self._perceive(one_reading(0.05 * step, hand=RESTING_HAND, **silence))
+
+    def _as_simulated(self, circles: FloatArray) -> FloatArray:
+        """Policies and forecasters know one eye, so circles are restated in its pixels."""
+        return EYE.circles(self._eye.places(self._lens.ideal_circles(circles, EYE.camera)))
+
+    def _live_rig(self) -> SingleRig:
+        options = self.options
+        return ICubRig(
+            Link(
+                options.events_port,
+                options.form,
+                options.sensor_size,
+                None if options.arm_port == "none" else options.arm_port,
+                ArmLimits(options.max_speed, options.max_joint_speed, options.finger_speed),
+                options.grasp_joints,
+                options.on_grasp,
+                options.patience,
+            )
+        )
+
+    def _foreign_readings(self, path: Path) -> Callable[[], Iterator[Reading]]:
+        options, path = self.options, path / "data.log" if path.is_dir() else path
+
+        def readings() -> Iterator[Reading]:
+            if path.suffix.lower() == ".log":
+                batches = log_events(path, Decoder(options.form, options.sensor_size))
+            else:
+                batches = iter(events.iter_read(path, options.sensor_size))
+            return event_readings(batches, (0.0, 0.0), hand=RESTING_HAND)
+
+        return readings
+
+    def arm(self) -> None:
+        missing = [name for name in _CALIBRATION if name not in self.options.model_fields_set]
+        if missing and self.options.arm_port != "none":
+            raise UsageError(
+                f"The arm goes where the calibration says, so arming needs {', '.join(missing)}."
+            )
+        super().arm()
+
+    def _perceive(self, reading: Reading) -> Observation:
+        self._seen = self._perception.observe(self.everyone, reading)
+        return self._seen
+
+    def _command(self, action: FloatArray) -> FloatArray:
+        return hand_commands(action)
+
+    def act(self, ids: IntArray, actions: Array) -> None:
+        super().act(ids, actions)
+        self._last["grasped"] = self._last["sent"] & (actions[0, 3] > arm.GRASPING)
+
+    def draw(self, index: int) -> ByteArray:
+        blank = np.zeros((*handover_display.CAMERA_SIZE[::-1], 3), np.uint8)
+        shown = self.events[0] if self.options.sensor_size == EYE.camera.size else None
+        seen = {key: value[0] for key, value in self._seen.items()}
+        return handover_display.compose(blank, shown, seen, self._last[0])
+
+
+class ICubEnv(RealEnv):
+    """Take a paddle with a real ATIS and iCub arm over YARP, or replay a recording of events.
+
+    ## Spaces
+    As in `Handover-v0`, and in the pixels of its eye, whatever the real one's calibration.
+
+    ## Reward
+    Always 0. `info` has the `command`, whether it was `sent`, and what it was `stopped_by`.
+
+    ## Start
+    `reset` connects, and if armed opens the hand. Nothing moves until it is armed.
+
+    ## End
+    Terminated by a grasp that was sent. Truncated at `max_episode_steps` or a recording's end.
+
+    ## Arguments
+    The fields of `ICubOptions`, which `taugym list` prints.
+    """
+
+    batch_type = ICub

@@ -1,0 +1,204 @@
+"""`TTTJackal-v0`."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, ClassVar, Literal, Self
+
+import cv2
+import numpy as np
+from gymnasium import spaces
+from pydantic import Field, model_validator
+
+from taugym import events
+from taugym.core import robot
+from taugym.core.arrays import ByteArray, FloatArray, Observation
+from taugym.core.camera import FIELD_OF_VIEW, FOV_LIMITS, Camera
+from taugym.core.errors import UsageError
+from taugym.core.footage import Footage
+from taugym.core.grid import COLUMNS, MIN_SPEED, ROWS
+from taugym.core.rig import Perception, Reading
+from taugym.envs import display
+from taugym.envs.navigation import observation_space
+from taugym.envs.options import FILLS_THE_GRID, MemoryName, Side
+from taugym.envs.real import RealBatch, RealEnv, RealOptions
+from taugym.hardware.replay import event_readings, footage_readings
+from taugym.hardware.rig import SingleRig, one_reading
+from taugym.hardware.ros import bags
+from taugym.hardware.ros.jackal import JackalRig, Link
+from taugym.hardware.ros.messages import Topics, jackal_topics
+from taugym.perception.estimators import FramePerception
+from taugym.perception.event_tau import EventNetwork, EventTau
+
+_NARROWEST, _WIDEST = FOV_LIMITS
+_FASTEST = np.float32([robot.MAX_SPEED, robot.MAX_TURN_RATE])
+
+
+def _topic(meaning: str) -> Any:
+    return Field(None, pattern=r"^(/?[A-Za-z]\w*(/\w+)*)?$", description=meaning)
+
+
+class JackalOptions(RealOptions):
+    RECORDED: ClassVar = {"perception", "image_size", "fov", "speed", "max_speed"}
+
+    ros: Literal["jazzy", "humble", "noetic"] = Field("jazzy", description="the robot's release")
+    namespace: str = Field("", pattern=r"^[\w/]*$", description="such as j100_0001")
+    perception: Literal["mobilenettt", "flow", "flow-derotated", "events"] = Field(
+        "mobilenettt", description=FILLS_THE_GRID
+    )
+    model: Path | None = Field(None, description="your own network for that perception")
+    speed: float = Field(0.3, ge=MIN_SPEED, le=robot.MAX_SPEED, description="cruise speed, m/s")
+    max_speed: float = Field(0.3, ge=MIN_SPEED, le=robot.MAX_SPEED, description="the cap on it")
+    max_turn_rate: float = Field(1.0, gt=0, le=robot.MAX_TURN_RATE, description="a cap, in rad/s")
+    observe: tuple[Literal["image", "grey"], ...] = Field(
+        (), description="further observation keys"
+    )
+    image_size: tuple[Side, Side] = Field(Camera.size, description="that frames are resampled to")
+    fov: float = Field(FIELD_OF_VIEW, ge=_NARROWEST, le=_WIDEST, description="and their view")
+    image_topic: str | None = _topic("an Image or a CompressedImage")
+    camera_info_topic: str | None = _topic("by default, beside the image")
+    odometry_topic: str | None = _topic("by default, the filtered odometry")
+    stop_topic: str | None = _topic("a Bool that is true on an emergency stop; empty for none")
+    command_topic: str | None = _topic("by default cmd_vel, which the joystick overrides")
+    qos: Literal["auto", "reliable", "best_effort"] = Field("auto", description="for the sensors")
+    camera_fov: float | None = Field(
+        None, ge=_NARROWEST, le=_WIDEST, description="of a replayed video or event file, in radians"
+    )
+    fps: float | None = Field(None, gt=0, description="of a replayed folder of pictures")
+    sensor_size: tuple[Side, Side] | None = Field(None, description="if an event file lacks it")
+    memory: MemoryName = Field("mesa", description="of replayed events")
+
+    @model_validator(mode="after")
+    def _within_reason(self) -> Self:
+        if self.speed > self.max_speed and not self.replay:
+            raise ValueError(f"speed is above max_speed, {self.max_speed:g} m/s; raise that too")
+        if self.perception == "events" and (not self.replay or self.observe):
+            raise ValueError("perception=events needs an event file to replay, and has no frames")
+        return self
+
+    @property
+    def camera(self) -> Camera:
+        return Camera(self.image_size, self.fov)
+
+    @property
+    def for_policies(self) -> dict[str, Any]:
+        return {"fov": self.camera_fov if self.perception == "events" else self.fov}
+
+    @property
+    def chosen_topics(self) -> dict[str, str]:
+        given = {role: getattr(self, f"{role}_topic", None) for role in Topics._fields}
+        return {role: name for role, name in given.items() if name is not None}
+
+    @property
+    def topics(self) -> Topics:
+        chosen = self.chosen_topics
+        if self.image_topic:
+            folder, slash, _ = self.image_topic.removesuffix("/compressed").rpartition("/")
+            chosen = {"camera_info": f"{folder}{slash}camera_info"} | chosen
+        if self.stop_topic == "":
+            chosen["status"] = ""
+        return jackal_topics(self.ros)._replace(**chosen).under(self.namespace)
+
+
+class Jackal(RealBatch):
+    options_type = JackalOptions
+    options: JackalOptions
+    robot = "Jackal"
+    shipped_agent = "ppo-corridor.onnx"
+    usual_policies = ("tau-balancing",)
+
+    def _prepare(self) -> None:
+        options = self.options
+        self.observation_space = observation_space(options.image_size, options.observe)
+        self.action_space, self._picture = (
+            spaces.Box(-1, 1, (1,)),
+            np.zeros((120, 160, 3), np.uint8),
+        )
+        if options.perception == "events":
+            sensor = Camera(self._stream().size, self._stated_fov())
+            network = EventTau(EventNetwork(options.model or options.memory), sensor, 1)
+            self.observation_space["memory"] = spaces.Box(0, 255, network.memory_shape, np.uint8)
+            self._perception: Perception = network
+        else:
+            self._perception = FramePerception(options.perception, options.model, options.camera, 1)
+            # A first run compiles and loads, which must not happen while the robot moves.
+            shape = *options.image_size[::-1], 3
+            frame = np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8)
+            for elapsed in 0, robot.CONTROL_PERIOD:
+                self._perceive(
+                    one_reading(elapsed, image=frame, seen=np.ones((ROWS, COLUMNS), bool))
+                )
+
+    def _stream(self) -> events.Stream:
+        return events.iter_read(str(self.options.replay), self.options.sensor_size)
+
+    def _stated_fov(self) -> float:
+        if self.options.camera_fov is None:
+            raise UsageError(
+                f"{self.options.replay} has no calibration: set camera_fov, in radians."
+            )
+        return self.options.camera_fov
+
+    def _live_rig(self) -> SingleRig:
+        options = self.options
+        limits = options.max_speed, options.max_turn_rate
+        link = Link(options.ros, options.topics, options.qos, options.patience, limits)
+        return JackalRig(link, options.camera)
+
+    def _foreign_readings(self, path: Path) -> Callable[[], Iterator[Reading]]:
+        options = self.options
+        if options.perception == "events":
+            return lambda: event_readings(self._stream(), (options.speed, 0.0))
+        if bags.is_bag(path):
+            return lambda: bags.bag_readings(
+                path, options.topics, set(options.chosen_topics), options.camera
+            )
+        if path.suffix.lower() in events.files.SUFFIXES:
+            raise UsageError(f"{path} holds events: set perception=events.")
+        footage, fov = Footage(path, options.fps), self._stated_fov()
+        if "speed" not in options.model_fields_set:
+            raise UsageError(f"{path} has no odometry: set speed to the camera's, in m/s.")
+        return lambda: footage_readings(footage, fov, options.speed, options.camera)
+
+    def _perceive(self, reading: Reading) -> Observation:
+        channels = reading.channels
+        if "image" in channels:
+            self._picture = channels["image"][0]
+            channels["grey"] = cv2.cvtColor(self._picture, cv2.COLOR_RGB2GRAY)[None, ..., None]
+        observation = self._perception.observe(self.everyone, reading)
+        for key in "ttt", "confidence":
+            observation[key] *= channels.get("seen", True)
+        observation |= {
+            "velocity": reading.velocity.clip(-_FASTEST, _FASTEST),
+            "dt": reading.elapsed,
+        }
+        self._seen = observation | {key: channels[key] for key in self.options.observe}
+        return self._seen
+
+    def _command(self, action: FloatArray) -> FloatArray:
+        return np.c_[self.options.speed, action.clip(-1, 1) * robot.FULL_TURN_RATE]
+
+    def draw(self, index: int) -> ByteArray:
+        image = cv2.resize(self._picture, display.camera_size(self.options.image_size))
+        return display.compose(image, self._seen)
+
+
+class JackalEnv(RealEnv):
+    """Drive a real Jackal over ROS, or replay a recording, with the simulator's own perception.
+
+    ## Spaces
+    As in `TTTCorridor-v0`. Cells of the τ grid that the real camera does not fill are unknown.
+
+    ## Reward
+    Always 0. `info` has the `command`, whether it was `sent`, and what it was `stopped_by`.
+
+    ## Start
+    `reset` connects and waits for a frame. Nothing is sent unless `armed=True`, or after `arm()`.
+
+    ## End
+    Terminated by an emergency stop. Truncated at `max_episode_steps` or the end of a recording.
+
+    ## Arguments
+    The fields of `JackalOptions`, which `taugym list` prints.
+    """
+
+    batch_type = Jackal

@@ -1,0 +1,199 @@
+"""What the environments on real and recorded rigs share."""
+
+import atexit
+import contextlib
+import time
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, ClassVar, Self, cast
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from taugym.core.arrays import Array, FloatArray, IntArray, Observation, record_type
+from taugym.core.errors import UsageError, unknown
+from taugym.core.rig import Reading
+from taugym.envs.adapters import SingleEnv
+from taugym.envs.batch import Batch
+from taugym.envs.options import Options
+from taugym.envs.scorecard import REAL
+from taugym.hardware.interlock import STALE_AFTER
+from taugym.hardware.recording import MANIFEST, Manifest, Recorder, recorded_readings
+from taugym.hardware.replay import ReplayRig
+from taugym.hardware.rig import Finding, Patience, SingleRig, raise_first
+from taugym.sim.plan_view import PlanView
+
+
+class RealOptions(Options):
+    RECORDED: ClassVar[set[str]]  # options that a replay takes from the recording, unless given
+
+    armed: bool = Field(False, description="let the robot move; otherwise nothing is sent")
+    replay: Path | None = Field(None, description="a recording to read, in place of the robot")
+    record: Path | None = Field(None, description="a new folder to record every reading in")
+    connect_timeout: float = Field(10.0, gt=0, le=600, description="seconds to find the robot in")
+    timeout: float = Field(2.0, gt=0, le=600, description="seconds of silence that are an error")
+    stale_after: float = Field(STALE_AFTER, ge=0.05, le=1, description="seconds that mean a stop")
+    max_episode_steps: int | None = Field(None, ge=1, description="by default, no limit")
+
+    @property
+    def patience(self) -> Patience:
+        return Patience(self.connect_timeout, self.timeout, self.stale_after)
+
+    @model_validator(mode="after")
+    def _nothing_to_arm(self) -> Self:
+        if self.armed and self.replay:
+            raise ValueError("a replay cannot be armed")
+        return self
+
+
+class RealBatch(Batch):
+    """One robot. There is no ground truth, so there is no reward and no success."""
+
+    options_type: ClassVar[type[RealOptions]]
+    options: RealOptions
+    scorecard = REAL
+    robot: ClassVar[str]
+    rig: SingleRig
+
+    def __init__(self, count: int, drawn: bool = False, **given: Any) -> None:
+        if count != 1:
+            raise UsageError(f"There is one robot, so there cannot be {count} environments.")
+        super().__init__(count, drawn)
+        self.options = options = self.options_type.checked(given)
+        if options.replay and not options.replay.exists():
+            raise UsageError(f"{options.replay} does not exist.")
+        if options.replay and (options.replay / MANIFEST).is_file():
+            if (manifest := Manifest.read(options.replay)).robot != self.robot:
+                raise UsageError(f"{options.replay} is of a {manifest.robot}, not a {self.robot}.")
+            self.options = options = self.options_type.checked(manifest.options | given)
+        self._prepare()
+        size = self.action_space.shape[0]
+        self._outcome = record_type(
+            reward=np.float64,
+            terminated=np.bool_,
+            truncated=np.bool_,
+            command=(np.float64, max(size, 2)),  # in m/s and rad/s, within the limits
+            sent=np.bool_,
+            armed=np.bool_,
+            emergency_stop=np.bool_,
+            grasped=np.bool_,
+            stopped_by="U32",
+            latency=np.float64,  # seconds from the data's arrival to the command
+            dropped=np.int64,
+        )
+        self._last, self._steps = np.zeros(1, self._outcome), 0
+        self._to_arm, self._connected = options.armed, False
+        self._recorder: Recorder | None = None
+
+    @abstractmethod
+    def _prepare(self) -> None:
+        """Make the spaces and the perception."""
+
+    @abstractmethod
+    def _live_rig(self) -> SingleRig: ...
+
+    @abstractmethod
+    def _foreign_readings(self, path: Path) -> Callable[[], Iterator[Reading]]:
+        """For a recording that taugym did not make."""
+
+    @abstractmethod
+    def _perceive(self, reading: Reading) -> Observation: ...
+
+    @abstractmethod
+    def _command(self, action: FloatArray) -> FloatArray: ...
+
+    def check(self, driving: bool = True) -> list[Finding]:
+        """Connect, and say what is right and wrong. Nothing is sent."""
+        if not self._connected:
+            if (path := self.options.replay) is None:
+                self.rig = self._live_rig()
+            elif (path / MANIFEST).is_file():
+                self.rig = ReplayRig(str(path), lambda: recorded_readings(path), episodic=True)
+            else:
+                self.rig = ReplayRig(str(path), self._foreign_readings(path), episodic=False)
+            self._connected = True
+            atexit.register(self.close)  # after the middleware's own, so that it runs before them
+        return self.rig.check(driving)
+
+    def arm(self) -> None:
+        raise_first(self.check())
+        self.rig.arm()
+        self._to_arm = False
+
+    def halt(self, reason: str, disarm: bool = False) -> None:
+        if self._connected and (interlock := self.rig.interlock):
+            (interlock.disarm if disarm else interlock.halt)(reason)
+
+    @contextlib.contextmanager
+    def _guarded(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException:
+            self.halt("error", disarm=True)
+            raise
+
+    def checked(self, actions: Any, leading: tuple[int, ...]) -> Array:
+        with self._guarded():
+            return super().checked(actions, leading)
+
+    def _reset(self, ids: IntArray, seeds: IntArray, options: dict[str, Any]) -> None:
+        with self._guarded():
+            self.halt("reset")
+            for name in options:
+                raise unknown("reset option", name, [])
+            raise_first(self.check(self._to_arm))
+            if (folder := self.options.record) and self._recorder is None:
+                kept = self.options.RECORDED & (given := self.options.given()).keys()
+                self._recorder = Recorder(folder, self.robot, {name: given[name] for name in kept})
+            if self._to_arm:
+                self.arm()
+            self.rig.restart()
+            self._last, self._steps = np.zeros(1, self._outcome), 0
+
+    def act(self, ids: IntArray, actions: Array) -> None:
+        with self._guarded():
+            command, sent = self.rig.obey(self._command(actions)[0])
+        self._last["command"], self._last["sent"] = command, sent
+        self._last["latency"] = time.monotonic() - self.rig.arrived_at if self.rig.interlock else 0
+        self._steps += 1
+
+    def observe(self, ids: IntArray) -> tuple[Observation, Array]:
+        with self._guarded():
+            reading, rig, outcome = self.rig.next_reading(), self.rig, self._last.copy()
+            reading.elapsed[:] = min(reading.elapsed[0, 0], 1) * (self._steps > 0)
+            if self._recorder:
+                self._recorder.add(reading)
+            if "events" in reading.channels:
+                self.events[0] = reading.channels["events"][0]
+            observation = self._perceive(reading)
+        if rig.interlock:
+            outcome["armed"], outcome["emergency_stop"] = rig.interlock.armed, rig.interlock.latched
+            outcome["stopped_by"] = rig.interlock.reason
+        outcome["terminated"], outcome["dropped"] = (
+            outcome["emergency_stop"] | outcome["grasped"],
+            rig.dropped,
+        )
+        outcome["truncated"] = rig.finished or self._steps == self.options.max_episode_steps
+        if outcome["terminated"] or outcome["truncated"]:
+            self.halt("episode ended")
+        return observation, outcome
+
+    def plan_view(self, index: int) -> PlanView:
+        raise UsageError("A real robot has no map.")
+
+    def close(self) -> None:
+        if self._connected:
+            self._connected = self._to_arm = False
+            atexit.unregister(self.close)
+            self.rig.close()
+
+
+class RealEnv(SingleEnv):
+    def arm(self) -> None:
+        """Let the robot move. After an emergency stop or an error, only this does."""
+        cast(RealBatch, self.batch).arm()
+
+    def disarm(self) -> None:
+        """Stop the robot, and send nothing more."""
+        cast(RealBatch, self.batch).halt("unarmed", disarm=True)

@@ -1,0 +1,1 @@
+"""Rigs that are not simulated: a Jackal over ROS, an iCub over YARP, and recordings of either."""

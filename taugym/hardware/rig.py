@@ -1,0 +1,87 @@
+"""What every real or recorded rig has besides the `Rig` protocol."""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from taugym.core.arrays import Array, FloatArray, IntArray
+from taugym.core.rig import Reading
+from taugym.hardware.interlock import Interlock, RigError
+
+
+class Patience(NamedTuple):
+    """Seconds that a rig waits."""
+
+    connecting: float
+    silence: float  # before an error
+    stale: float  # before a stop
+
+
+class Finding(NamedTuple):
+    """One line of a check."""
+
+    name: str  # of a topic or port
+    good: bool
+    remark: str
+
+
+def raise_first(findings: list[Finding]) -> None:
+    if faults := [f"{each.name}: {each.remark}" for each in findings if not each.good]:
+        raise RigError("\n".join(faults))
+
+
+def wait_for(condition: Callable[[], object], seconds: float) -> bool:
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.02)
+    return True
+
+
+def one_reading(elapsed: float, velocity: Any = (0, 0), **channels: Any) -> Reading:
+    """A reading for a batch of one."""
+    batched: dict[str, Array] = {name: np.asarray(value)[None] for name, value in channels.items()}
+    if "events" in channels:
+        batched["events"] = np.empty(1, object)
+        batched["events"][0] = channels["events"]
+    return Reading(np.array([[elapsed]], np.float32), np.array([velocity], np.float32), batched)
+
+
+class SingleRig(ABC):
+    """One robot, or a recording of one."""
+
+    interlock: Interlock | None = None  # a recording has none
+    finished = False  # the last reading was the end of a recording
+    dropped = 0  # frames or packets that no reading took in
+    arrived_at = 0.0  # when the last reading's newest data came, by `time.monotonic`
+
+    @abstractmethod
+    def next_reading(self) -> Reading:
+        """Waits for it. The first after `restart` may have any `elapsed`."""
+
+    def check(self, driving: bool) -> list[Finding]:
+        """Waits until all is well, or for the timeout. Without `driving`, only sensors matter."""
+        return [Finding("the recording", True, "it opens")]
+
+    def restart(self) -> None:  # noqa: B027
+        """Get ready for a new episode."""
+
+    def obey(self, command: FloatArray) -> tuple[FloatArray, bool]:
+        """The command within the rig's limits, and whether it was sent."""
+        return command, False
+
+    def command(self, ids: IntArray, velocity: FloatArray) -> None:
+        self.obey(velocity[0])
+
+    def read(self, ids: IntArray) -> Reading:
+        return self.next_reading()
+
+    def arm(self) -> None:
+        raise RigError("A recording cannot be armed.")
+
+    def close(self) -> None:  # noqa: B027
+        """Stop the robot, and let go of it."""

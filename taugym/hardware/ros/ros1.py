@@ -1,0 +1,84 @@
+"""ROS 1, through rospy."""
+
+import functools
+import socket
+from collections.abc import Callable
+from typing import Any
+from urllib.parse import urlparse
+
+from taugym.hardware.interlock import RigError
+from taugym.hardware.ros.messages import STATUS
+from taugym.hardware.ros.transport import Endpoint, import_ros, message_type
+
+
+@functools.cache
+def _described(kind: str, definition: str) -> Any:
+    return import_ros("genpy.dynamic").generate_dynamic(kind, definition)[kind]
+
+
+def _self_described(raw: Any) -> Any:
+    """A message whose package need not be installed here."""
+    header = raw._connection_header
+    return _described(header["type"], header["message_definition"])().deserialize(raw._buff)
+
+
+class Ros1:
+    """A process has one ROS 1 node, so this uses the caller's if there is one."""
+
+    def __init__(self, name: str, timeout: float) -> None:
+        self._rospy, graph = import_ros("rospy"), import_ros("rosgraph")
+        address = urlparse(graph.get_master_uri())
+        try:  # rospy itself would wait for ever
+            socket.create_connection((address.hostname, address.port or 11311), timeout).close()
+        except OSError as error:
+            raise RigError(
+                f"No ROS master answers at {address.geturl()} ({error}). Check ROS_MASTER_URI."
+            ) from None
+        if not self._rospy.core.is_initialized():
+            self._rospy.init_node(
+                name, argv=[], anonymous=True, disable_signals=True, disable_rosout=True
+            )
+        self._master = graph.Master(self._rospy.get_name())
+        self._handles: list[Any] = []
+
+    def _endpoints(self, role: int, topic: str) -> list[Endpoint]:
+        nodes = dict(self._master.getSystemState()[role]).get(topic, [])
+        return [Endpoint(dict(self._master.getTopicTypes()).get(topic, "*"))] if nodes else []
+
+    def topics(self) -> list[str]:
+        return [name for role in self._master.getSystemState()[:2] for name, _ in role]
+
+    def publishers(self, topic: str) -> list[Endpoint]:
+        return self._endpoints(0, topic)
+
+    def subscribers(self, topic: str) -> list[Endpoint]:
+        return self._endpoints(1, topic)
+
+    def subscribe(
+        self, topic: str, kind: str, take: Callable[[Any], None], reliable: bool = True
+    ) -> None:
+        if kind == STATUS:
+            how = self._rospy.AnyMsg, lambda raw: take(_self_described(raw))
+        else:
+            how = message_type(kind), take
+        # With a smaller buffer, images queue up in the socket and come late.
+        subscriber = self._rospy.Subscriber(topic, *how, buff_size=2**24, tcp_nodelay=True)
+        self._handles.append(subscriber)
+
+    def publisher(self, topic: str, kind: str, reliable: bool = True) -> Any:
+        publisher = self._rospy.Publisher(topic, message_type(kind), queue_size=5, tcp_nodelay=True)
+        self._handles.append(publisher)
+        return publisher
+
+    def listeners(self, publisher: Any) -> int:
+        return int(publisher.get_num_connections())
+
+    def message(self, kind: str, seconds: float | None = None) -> Any:
+        message, clock = message_type(kind)(), self._rospy.Time
+        if hasattr(message, "header"):
+            message.header.stamp = clock.now() if seconds is None else clock.from_sec(seconds)
+        return message
+
+    def close(self) -> None:
+        while self._handles:
+            self._handles.pop().unregister()

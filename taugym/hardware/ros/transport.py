@@ -1,0 +1,64 @@
+"""What the Jackal rig and the server need of a ROS client library."""
+
+import importlib
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any, NamedTuple, Protocol
+
+from taugym.core.errors import MissingExtraError
+
+
+class Endpoint(NamedTuple):
+    """Another node's publisher or subscription."""
+
+    kind: str
+    reliable: bool = True
+    durable: bool = False
+
+
+class Transport(Protocol):
+    def topics(self) -> list[str]: ...
+
+    def publishers(self, topic: str) -> list[Endpoint]: ...
+
+    def subscribers(self, topic: str) -> list[Endpoint]: ...
+
+    def subscribe(
+        self, topic: str, kind: str, take: Callable[[Any], None], reliable: bool = True
+    ) -> None:
+        """`take` is called on another thread."""
+
+    def publisher(self, topic: str, kind: str, reliable: bool = True) -> Any:
+        """Something with `publish(message)`."""
+
+    def listeners(self, publisher: Any) -> int: ...
+
+    def message(self, kind: str, seconds: float | None = None) -> Any:
+        """An empty message. If it has a header, that is stamped with `seconds` or the present."""
+
+    def close(self) -> None: ...
+
+
+def import_ros(module: str) -> ModuleType:
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise MissingExtraError(
+            f"{module} cannot be imported ({error}). Source your ROS installation's setup file, "
+            "and use a Python that sees its packages. The option ros picks jazzy, humble or noetic."
+        ) from error
+
+
+def message_type(kind: str) -> Any:
+    package, name = kind.split("/")
+    return getattr(import_ros(f"{package}.msg"), name)
+
+
+def connect(ros: str, name: str, timeout: float) -> Transport:
+    if ros == "noetic":
+        from taugym.hardware.ros.ros1 import Ros1
+
+        return Ros1(name, timeout)
+    from taugym.hardware.ros.ros2 import Ros2
+
+    return Ros2(name)

@@ -1,0 +1,1 @@
+"""An ATIS and an arm over YARP."""

@@ -1,0 +1,157 @@
+"""An ATIS, and if there is one an arm, as one rig."""
+
+import functools
+import time
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from taugym.core import arm
+from taugym.core.arrays import FloatArray
+from taugym.core.errors import UsageError
+from taugym.core.rig import Reading
+from taugym.core.robot import CONTROL_PERIOD
+from taugym.events import Size
+from taugym.hardware.interlock import Interlock, RigError
+from taugym.hardware.rig import Finding, Patience, SingleRig, one_reading, wait_for
+from taugym.hardware.yarp.arm import ArmLimits, Board, RealArm
+from taugym.hardware.yarp.atis import AtisSource
+from taugym.hardware.yarp.network import connected
+from taugym.hardware.yarp.packets import AtisFormat
+
+RESTING_HAND = np.float32([*arm.REST, 0, 0, 0])
+
+
+class Link(NamedTuple):
+    events_port: str
+    form: AtisFormat
+    size: Size
+    arm_port: str | None
+    limits: ArmLimits
+    grasp_joints: Mapping[int, float]
+    on_grasp: Callable[[], object] | None
+    patience: Patience
+
+
+class ICubRig(SingleRig):
+    """Readings come 20 times a second. Without an arm, their hand is at rest."""
+
+    interlock: Interlock
+
+    def __init__(self, link: Link) -> None:
+        connected(link.patience.connecting)
+        # A first run compiles and loads, which must not happen while the robot moves.
+        arm.glide(np.zeros(6), (0.0, 0.0, 0.0), 0.0)
+        arm.hand_at(arm.posture(arm.REST))
+        self._link, self._due = link, 0.0
+        self._source: AtisSource | None = None
+        self._arm: RealArm | None = None
+        sources = ["events", "encoders"] if link.arm_port else ["events"]
+        self.interlock = Interlock(self._stop, sources, link.patience.stale)
+
+    def _stop(self) -> None:
+        if self._arm:
+            self._arm.stop()
+
+    def _examine_events(self) -> str:
+        link, heard = self._link, functools.partial(self.interlock.heard, "events")
+        form = link.form.model_dump()
+        self._source = source = self._source or AtisSource(
+            link.events_port, link.size, link.patience.connecting, heard, **form
+        )
+        if not wait_for(lambda: source.take()[1] or source.packets, link.patience.connecting):
+            raise RigError(f"{link.events_port}: it is there, but no packet came.")
+        return "packets of events"
+
+    def _examine_arm(self, driving: bool) -> str:
+        link, interlock = self._link, self.interlock
+        if self._arm is None:
+            board, heard = (
+                Board(str(link.arm_port), link.patience.connecting),
+                functools.partial(interlock.heard, "encoders"),
+            )
+            try:
+                self._arm = RealArm(board, link.limits, link.grasp_joints, heard, interlock.trip)
+            except UsageError:
+                board.close()
+                raise
+        if driving and (fault := self._arm.fault()):
+            raise RigError(fault)
+        return "a control board"
+
+    def check(self, driving: bool) -> list[Finding]:
+        link, found = self._link, []
+        parts = {
+            link.events_port: self._examine_events,
+            link.arm_port: lambda: self._examine_arm(driving),
+        }
+        for port, examine in parts.items():
+            try:
+                if port:
+                    found.append(Finding(port, True, examine()))
+            except UsageError as error:
+                found.append(Finding(str(port), False, str(error).removeprefix(f"{port}: ")))
+        return found
+
+    def arm(self) -> None:
+        if self._arm:
+            self._arm.take_over()
+        self.interlock.arm()
+
+    def _move(self, command: FloatArray) -> None:
+        if self._arm:
+            self._arm.move(command[:3])
+
+    def obey(self, command: FloatArray) -> tuple[FloatArray, bool]:
+        speed, command = float(np.linalg.norm(command[:3])), command.copy()
+        command[:3] *= min(self._link.limits.hand_speed / (speed + 1e-12), 1)
+        if grasping := command[3] > arm.GRASPING:
+            command[:3] = 0
+        sent = self.interlock.send(functools.partial(self._move, command))
+        if sent and grasping:
+            self._work_hand(closed=True)
+            if self._link.on_grasp:
+                self._link.on_grasp()
+        return command, sent
+
+    def _work_hand(self, closed: bool) -> None:
+        """Returns when the fingers have arrived, or the interlock has stopped them."""
+        real = self._arm
+
+        def work() -> None:
+            assert real
+            real.move(np.zeros(3))
+            real.set_hand(closed)
+
+        while real:
+            self.interlock.observed()
+            if not self.interlock.send(work) or not real.fingers_moving:
+                return
+            time.sleep(0.02)
+
+    def restart(self) -> None:
+        self._work_hand(closed=False)
+        if self._source:
+            self._source.take()
+
+    def next_reading(self) -> Reading:
+        assert self._source
+        link, source, started = self._link, self._source, self._due
+        self._due = max(self._due + CONTROL_PERIOD, time.monotonic())
+        time.sleep(max(self._due - time.monotonic(), 0))
+        events, clock = source.take()
+        self.dropped, self.arrived_at = source.dropped, source.arrived_at
+        for name, port in ("events", link.events_port), ("encoders", link.arm_port):
+            if port and self.interlock.silence(name) > link.patience.silence:
+                raise RigError(f"{port}: nothing new has come for {link.patience.silence:g} s.")
+        self.interlock.observed()
+        hand = np.float32(self._arm.hand) if self._arm else RESTING_HAND
+        return one_reading(self._due - started, events=events, event_clock=clock, hand=hand)
+
+    def close(self) -> None:
+        self.interlock.close()
+        for part in self._arm, self._source:
+            if part:
+                part.close()
+        self._arm = self._source = None

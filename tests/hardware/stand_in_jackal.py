@@ -1,0 +1,119 @@
+"""A Jackal's topics, written straight on rclpy and rospy with none of taugym's code.
+
+It prints each command that it gets, and takes changes of its settings as JSON lines.
+"""
+
+import array
+import json
+import sys
+import threading
+import time
+
+import cv2
+import numpy as np
+from geometry_msgs.msg import Twist, TwistStamped
+from nav_msgs.msg import Odometry
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image
+from std_msgs.msg import Bool
+
+settings = {
+    "frames": True,
+    "odometry": True,
+    "frozen": False,
+    "pressed": False,
+    "encoding": "rgb8",
+    "padding": 0,
+    "cut": 0,
+    "size": [320, 240],
+    "reliable": True,
+    "odometry_is_bool": False,
+    "status": False,
+} | json.loads(sys.argv[1])
+ROS1, PREFIX = settings["ros"] == "noetic", f"/{settings['namespace']}/"
+STATUS = "Header header\nbool drivers_active\n" + "=" * 80 + "\nMSG: std_msgs/Header\n"
+STATUS += "uint32 seq\ntime stamp\nstring frame_id\n"
+
+
+def on_command(message):
+    twist = getattr(message, "twist", message)
+    sys.stdout.write(f"command {time.monotonic()} {twist.linear.x} {twist.angular.z}\n")
+
+
+if ROS1:
+    import genpy.dynamic
+    import rospy
+
+    rospy.init_node("stand_in", anonymous=True, disable_signals=True, disable_rosout=True)
+    names = "front/image_raw", "front/camera_info", "odometry/filtered", "e_stop"
+    rospy.Subscriber(PREFIX + "cmd_vel", Twist, on_command, tcp_nodelay=True)
+    Status = genpy.dynamic.generate_dynamic("jackal_msgs/Status", STATUS)["jackal_msgs/Status"]
+    now = rospy.Time.now
+
+    def advertise(name, kind, reliable=True):
+        return rospy.Publisher(PREFIX + name, kind, queue_size=5, tcp_nodelay=True)
+else:
+    import rclpy
+    from rclpy.qos import qos_profile_sensor_data
+
+    rclpy.init()
+    node = rclpy.create_node("stand_in")
+    names = "sensors/camera_0/color/image", "sensors/camera_0/color/camera_info"
+    names += "platform/odom/filtered", "platform/emergency_stop"
+    kind = TwistStamped if settings["ros"] == "jazzy" else Twist
+    node.create_subscription(kind, PREFIX + "cmd_vel", on_command, 10)
+    threading.Thread(target=rclpy.spin, args=[node], daemon=True).start()
+
+    def now():
+        return node.get_clock().now().to_msg()
+
+    def advertise(name, kind, reliable=True):
+        return node.create_publisher(
+            kind, PREFIX + name, 10 if reliable else qos_profile_sensor_data
+        )
+
+
+WIDTH, HEIGHT = settings["size"]
+SCENE = cv2.resize(
+    np.random.default_rng(0).integers(60, size=(24, 64, 3), dtype="u1"), (2 * WIDTH, HEIGHT)
+)
+SCENE += np.uint8([180, 90, 0])  # red, so that swapped channels show
+
+
+def image(tick):
+    rgb, encoding = SCENE[:, tick % WIDTH :][:, :WIDTH], settings["encoding"]
+    if encoding == "jpeg":
+        return CompressedImage(
+            format="jpeg", data=cv2.imencode(".jpg", rgb[..., ::-1])[1].tobytes()
+        )
+    picked = {"rgb8": [0, 1, 2], "bgr8": [2, 1, 0], "bgra8": [2, 1, 0, 0]}.get(encoding, [0])
+    rows = np.pad(rgb[..., picked].reshape(HEIGHT, -1), [(0, 0), (0, settings["padding"])])
+    data = rows.tobytes()[settings["cut"] :]
+    sides = {"width": WIDTH, "height": HEIGHT, "step": rows.shape[1]}
+    return Image(encoding=encoding, data=data if ROS1 else array.array("B", data), **sides)
+
+
+def listen():
+    for line in sys.stdin:
+        settings.update(json.loads(line))
+        sys.stdout.write(f"changed {time.monotonic()}\n")
+
+
+frames = advertise(names[0], type(image(0)), settings["reliable"])
+infos = advertise(names[1], CameraInfo)
+odometry = advertise(names[2], Bool if settings["odometry_is_bool"] else Odometry)
+stop = advertise("status", Status) if settings["status"] else advertise(names[3], Bool, False)
+matrix = [WIDTH / 2, 0.0, WIDTH / 2 - 0.5, 0.0, WIDTH / 2, HEIGHT / 2 - 0.5, 0.0, 0.0, 1.0]
+info = CameraInfo(width=WIDTH, height=HEIGHT, **{"K" if ROS1 else "k": matrix})
+threading.Thread(target=listen, daemon=True).start()
+print("ready")
+for tick in range(10**6):
+    pressed, moving, frame = settings["pressed"], Odometry(), image(tick)
+    stop.publish(Status(drivers_active=not pressed) if settings["status"] else Bool(data=pressed))
+    infos.publish(info)
+    moving.header.stamp, moving.twist.twist.linear.x, moving.twist.twist.angular.z = now(), 0.3, 0.1
+    if settings["odometry"]:
+        odometry.publish(Bool() if settings["odometry_is_bool"] else moving)
+    stamp = frame.header.stamp = stamp if settings["frozen"] else now()  # noqa: F821
+    if settings["frames"]:
+        frames.publish(frame)
+    time.sleep(1 / 30)
