@@ -2,7 +2,8 @@
 
 import sys
 
-from benchmarks import events, simulator
+from benchmarks import events, perception, simulator
+from benchmarks.timing import report
 from taugym.core.errors import unknown
 from taugym.core.progress import progress_bar
 
@@ -10,9 +11,12 @@ GROUPS = {
     "steps": simulator.steps,
     "frames": simulator.frames,
     "vineyard": simulator.vineyard,
+    "frame-perception": perception.frames,
     "event-camera": events.camera,
     "representations": events.representations,
     "event-memory": events.memory,
+    "event-loops": perception.event_loops,
+    "handover": perception.handover,
     "start-up": simulator.start_up,
 }
 
@@ -26,10 +30,7 @@ def main(names):
             advance(0, name)
             rows += GROUPS[name]()
             advance()
-    print("| Work | taugym | Peer | Ratio | Target |\n|---|---|---|---|---|")
-    for *cells, target, met in rows:
-        print("|", " | ".join([*cells, f"{target}, missed" if met is False else target]), "|")
-    sys.exit(any(row.met is False for row in rows))
+    report(rows)
 
 
 main(sys.argv[1:] or list(GROUPS))

@@ -24,9 +24,10 @@ print(pathlib.Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0
 """
 
 
-def random_actions(*shape):
+def random_actions(space):
     """They crash within a few seconds, so resets weigh more than under a good policy."""
-    actions = np.random.default_rng(0).uniform(-1, 1, (200, *shape, 1)).astype(np.float32)
+    actions = np.random.default_rng(0).uniform(-1, 1, (200, *space)).astype(np.float32)
+    actions[..., 3:] = 0  # a grasp would end a handover before it starts
     return [(action,) for action in actions]
 
 
@@ -39,19 +40,19 @@ def single_rate(env_id, **options):
         if terminated or truncated:
             env.reset()
 
-    return rate(step, random_actions())
+    return rate(step, random_actions(env.action_space.shape))
 
 
 def vector_rate(env_id, count=256, **options):
     envs = gym.make_vec(env_id, count, **options)
     envs.reset(seed=SEEDS[0])
-    return count * rate(envs.step, random_actions(count))
+    return count * rate(envs.step, random_actions(envs.action_space.shape))
 
 
 def sb3_rate(env_id, count=256):
     venv = taugym.agents.make_vec_env(env_id, count, seed=SEEDS[0])
     venv.reset()
-    return count * rate(venv.step, random_actions(count))
+    return count * rate(venv.step, random_actions((count, 1)))
 
 
 def bullet_ray_rate(env_id):

@@ -31,7 +31,22 @@ def versus(work, ours, peer_name, peer, target=None):
 
 
 def at_most(work, value, unit, limit):
-    return Row(work, f"{value:.3g} {unit}", target=f"≤ {limit} {unit}", met=value <= limit)
+    return Row(work, f"{value:.3g} {unit}", target=f"≤ {limit} {unit}", met=bool(value <= limit))
+
+
+def at_least(work, value, unit, least=None):
+    figure = f"{value:,.0f}{unit}" if value >= 100 else f"{value:.1f}{unit}"
+    return Row(
+        work, figure, target=f"≥ {least:,}" if least else "", met=least and bool(value >= least)
+    )
+
+
+def report(rows):
+    """Prints a Markdown table, and exits non-zero if a target is missed."""
+    print("| Work | taugym | Peer | Ratio | Target |\n|---|---|---|---|---|")
+    for *cells, target, met in rows:
+        print("|", " | ".join([*cells, f"{target}, missed" if met is False else target]), "|")
+    sys.exit(any(row.met is False for row in rows))
 
 
 def rate(call, arguments=((),), seconds=1.0):

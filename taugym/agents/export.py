@@ -33,7 +33,8 @@ class _Actor(torch.nn.Module):
 def _examples(space: gym.spaces.Box, shape: tuple[int, ...], count: int = 64) -> Array:
     """Values from all over a key's range, with small ones as common as large ones."""
     random = np.random.default_rng(0)
-    low, high = max(space.low.min(), -1e3), min(space.high.max(), 1e3)
+    bounds = space.low.clip(-1e3), space.high.clip(max=1e3)
+    low, high = bounds if space.shape == shape else (bounds[0].min(), bounds[1].max())
     scale = np.geomspace(0.01, 1, count).reshape(-1, *[1] * len(shape))
     return (random.uniform(low, high, (count, *shape)) * scale).astype(space.dtype)
 

@@ -33,7 +33,7 @@ class HandoverFeatures(BaseFeaturesExtractor):
         """As `Eye.places`."""
         radius = circles[..., 2:3].clamp(min=4.0)
         rays = torch.cat([circles[..., :2] - self.center, 0 * radius + EYE.camera.focal], dim=-1)  # type: ignore[operator]
-        return rays * (EYE.paddle_radius / radius) @ self.axes + self.eye  # type: ignore[operator, no-any-return]
+        return rays * (EYE.paddle_radius / radius) @ self.axes + self.eye  # type: ignore[operator]
 
     def forward(self, observations: dict[str, torch.Tensor]) -> torch.Tensor:
         target, track, forecast, hand = (

@@ -62,7 +62,9 @@ def settings_for(algorithm: str, keys: Collection[str], fine_tuning: bool) -> di
     """An algorithm's settings, for an environment with these observation keys."""
     settings = copy.deepcopy(RECIPES[algorithm].settings)
     if "hand" in keys and algorithm == "ppo":
-        settings |= {"policy": HandoverPolicy, "ent_coef": 0.002}
+        # With the usual discount, an early grasp would be worth the risk that it is a feint.
+        settings |= {"policy": HandoverPolicy, "ent_coef": 0.0, "gamma": 0.997, "batch_size": 2048}
+        settings["policy_kwargs"]["net_arch"] = {"pi": [192, 192], "vf": [128, 128]}
     elif "hand" in keys:
         settings["policy_kwargs"]["features_extractor_class"] = HandoverFeatures
     if fine_tuning:

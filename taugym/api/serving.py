@@ -151,7 +151,7 @@ def serve(
                 "perception": "geometric",
                 "max_episode_steps": _UNHURRIED,
             }
-            driven = warmed(kind(1, **{"image_size": (640, 480)} | options | fixed))
+            driven = warmed(kind(1, False, **{"image_size": (640, 480)} | options | fixed))
             server = stack.enter_context(
                 contextlib.closing(JackalServer(ros, namespace, driven.options.camera))
             )
@@ -160,7 +160,7 @@ def serve(
         elif kind is Handover:
             settings = icub_settings(namespace)
             fixed = {"forecaster": "none", "physics": "kinematic", "delay": 0, "tracker": "events"}
-            offered = warmed(Handover(1, **options | fixed))
+            offered = warmed(Handover(1, False, **options | fixed))
             port = stack.enter_context(contextlib.closing(EventPort(settings["events_port"])))
             arm = stack.enter_context(contextlib.closing(FakeArm(settings["arm_port"])))
             say(drive_command("HandoverICub-v0", settings))

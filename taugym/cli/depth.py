@@ -1,7 +1,7 @@
 """`taugym collect`, and `train` and `evaluate` for the networks that estimate depth."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -135,7 +135,7 @@ def evaluate(
     else:
         options = parse_options(settings, env_id := env_id or DEFAULT_ENV)
         layouts = batch_type(env_id).options_type.layouts_left_open(options)
-        cases = {name: {"layout": name} for name in layouts} or {env_id: {}}
+        cases: dict[str, Any] = {name: {"layout": name} for name in layouts} or {env_id: {}}
         found = {k: evaluate_simulated(env_id, model, **options | v) for k, v in cases.items()}
     print_table(
         {"data": name, "cells": cells} | scores

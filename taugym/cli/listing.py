@@ -40,6 +40,6 @@ def show(env_id: Annotated[str | None, typer.Argument(metavar="[ENV]")] = None) 
         own = (each for each in parameters if each.name not in ("fov", "action_size"))
         defaults = " ".join(f"{each.name}={_shown(each.default)}" for each in own)
         table.add_row(name, defaults, str(make.__doc__).splitlines()[0])
-    for name, meaning in AGENTS.items():
-        table.add_row(name, "", meaning)
+    for name, about in AGENTS.items():
+        table.add_row(name, "", about)
     console.print(table)

@@ -37,11 +37,20 @@ class Reactive(BatchPolicy):
     gain: float = 5.0  # m/s for each metre to go
     berth: float = 0.1  # metres to stand aside from the way of a quick paddle
     quick: float = 0.4  # m/s of the paddle from which the hand stands aside
-    shyness: float = 0.07  # metres inside its reach that the hand waits for a distant paddle
+    shyness: float = 0.12  # metres inside its reach that the hand waits for a distant paddle
     closing: float = 2.0  # m/s more at which the two may close, for each metre between them
     grip: float = 0.03  # metres within which the hand closes
     stillness: float = 0.018  # metres that a held paddle may stray
     patience: float = 0.15  # metres; over the approach's top speed, how long it must be held
+    antic: float = 1.5
+    farw: float = 0.1
+    q0: float = 0.25
+    q1: float = 0.3
+    touch: float = 0.3
+    calm: float = 0.25
+    lo: float = 0.11
+    hi: float = 0.6
+    ff: float = 0.1
     delay: float = 0.1  # of the commands, which it allows for
 
     def goal(self, observation: Observation, paddle: FloatArray, hand: FloatArray) -> FloatArray:
@@ -50,12 +59,16 @@ class Reactive(BatchPolicy):
     def _clear_of(self, goal: FloatArray, hand: FloatArray, places: FloatArray) -> FloatArray:
         """Within reach, and to the side of a paddle that will soon be too quick to meet."""
         paddle, out = places[:, 0], goal - arm.SHOULDER
-        far = ((_length(paddle - arm.SHOULDER) - arm.REACH - 0.02) / 0.1).clip(0, 1)
-        goal = arm.SHOULDER + out * np.minimum((arm.REACH - self.shyness * far) / _length(out), 1)
         motion, earlier = (places[:, [0, 2]] - places[:, [2, 4]]).swapaxes(0, 1) / (
             2 * CONTROL_PERIOD
         )
-        way, soon = motion / _length(motion), 2.5 * _length(motion) - 1.5 * _length(earlier)
+        way, soon = (
+            motion / _length(motion),
+            _length(motion) + self.antic * (_length(motion) - _length(earlier)),
+        )
+        far = (_length(paddle - arm.SHOULDER) - arm.REACH - 0.02) / self.farw
+        wary = np.maximum(far, (soon - self.q0) / self.q1).clip(0, 1)
+        goal = arm.SHOULDER + out * np.minimum((arm.REACH - self.shyness * wary) / _length(out), 1)
         aside = hand - paddle - way * _dot(hand - paddle, way)
         aside /= _length(aside)
         haste = (soon / self.quick * 3 - 2).clip(0, 1) * (_dot(hand - paddle, way) > 0)
@@ -68,7 +81,10 @@ class Reactive(BatchPolicy):
         self, velocity: FloatArray, hand: FloatArray, paddle: FloatArray, motion: FloatArray
     ) -> FloatArray:
         gap = paddle + motion * self.delay / 2 - hand
-        way, allowed = gap / _length(gap), 0.3 + self.closing * np.maximum(_length(gap) - 0.06, 0)
+        way, allowed = (
+            gap / _length(gap),
+            self.touch + self.closing * np.maximum(_length(gap) - 0.06, 0),
+        )
         velocity = velocity * np.minimum(arm.MAX_SPEED / _length(velocity), 1)
         velocity -= way * np.maximum(_dot(velocity - motion, way) - allowed, 0)
         gentle: FloatArray = velocity * np.minimum(arm.MAX_SPEED / _length(velocity), 1)
@@ -77,7 +93,7 @@ class Reactive(BatchPolicy):
     def held_out(self, observation: Observation, places: FloatArray) -> BoolArray:
         """A feint turns straight back, though the slower it came, the longer that takes."""
         top_speed = _length(places[:, 3:] - places[:, :-3]).max(axis=1) / (3 * CONTROL_PERIOD)
-        watched = _AGES <= (self.patience / top_speed).clip(0.11, 0.6)[:, None]
+        watched = _AGES <= (self.patience / top_speed).clip(self.lo, self.hi)[:, None]
         held: BoolArray = (_length(places - places[:, :1]) * watched).max(axis=1) < self.stillness
         return held
 
@@ -92,8 +108,10 @@ class Reactive(BatchPolicy):
         waiting = np.clip(self.delay / CONTROL_PERIOD - np.arange(_COMMANDS), 0, 1)[:, None]
         hand = observation["hand"][:, :3] + (commands * waiting).sum(axis=1) * CONTROL_PERIOD
         goal = self._clear_of(self.goal(observation, paddle, hand), hand, places)
-        velocity = self._gently(self.gain * (goal - hand), hand, paddle, motion) * seen
-        close = (_length(paddle - hand) < self.grip) & (_length(commands[:, 0]) < 0.25)
+        velocity = (
+            self._gently(self.gain * (goal - hand) + self.ff * motion, hand, paddle, motion) * seen
+        )
+        close = (_length(paddle - hand) < self.grip) & (_length(commands[:, 0]) < self.calm)
         grasp = seen & close & self.held_out(observation, places)
         _push(commands, velocity)
         return np.hstack([velocity * ~grasp / arm.MAX_SPEED, grasp])

@@ -58,7 +58,9 @@ class Lens:
             rims, _matrix(*self.intrinsics), self.coefficients, P=_pinhole(camera)
         ).reshape(-1, len(_RIM), 2)
         centers = ideal.mean(axis=1, keepdims=True)
-        return np.c_[centers[:, 0], np.linalg.norm(ideal - centers, axis=-1).mean(axis=1)]
+        return np.column_stack(
+            [centers[:, 0], np.linalg.norm(ideal - centers, axis=-1).mean(axis=1)]
+        )
 
 
 class Rectifier:

@@ -21,7 +21,10 @@ def camera_maker(
 ) -> tuple[Callable[[int], Emulator], int]:
     """A function from a seed to an event camera, and how many threads may run such cameras."""
     preset = None if options.preset == "default" else options.preset
-    make = functools.partial(EMULATORS[options.emulator], size, preset=preset, **options.pixel)
+    settings: dict[str, Any] = {"preset": preset, **options.pixel}
+    make: Callable[[int], Emulator] = functools.partial(
+        EMULATORS[options.emulator], size, **settings
+    )
     make(0)  # a bad parameter or a missing v2e shows now, and not at the first reset
     # v2e draws from PyTorch's global generator, which threads cannot share.
     return make, 1 if options.emulator == "v2e" else threads

@@ -35,7 +35,7 @@ def _circle(
 
 def _eye_panel(image: ByteArray, events: Events | None, observation: Observation) -> Array:
     if events is not None:
-        image = (cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)[..., None] // 2).repeat(3, axis=2)
+        image[:] = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)[..., None] // 2
         recent = events[events["t"] >= events["t"].max(initial=0) - 15_000]
         rows, columns = ((recent[axis] * _ZOOM).astype(int) for axis in "yx")
         image[rows, columns] = _EVENT_COLORS[recent["p"].astype(int)]
@@ -56,7 +56,7 @@ def _arm_panel(
 
     def pixels(points: FloatArray) -> FloatArray:
         placed: FloatArray = (points[..., [0, axis]] - (0.32, middle)) * (1, -1) * _PIXELS_A_METRE
-        return placed + np.array(_SIDE) / 2
+        return np.asarray(placed + np.array(_SIDE) / 2)
 
     corners = _fixed(pixels(np.array([[-0.08, -0.1, -0.05], [0.05, 0.1, 0.21]]))).tolist()
     cv2.rectangle(panel, *corners, FAINT, -1, *_STYLE)  # type: ignore[call-overload]

@@ -30,7 +30,7 @@ from taugym.perception.estimators import FramePerception
 from taugym.perception.event_tau import EventNetwork, EventTau
 
 _NARROWEST, _WIDEST = FOV_LIMITS
-_FASTEST = np.float32([robot.MAX_SPEED, robot.MAX_TURN_RATE])
+_FASTEST = np.array([robot.MAX_SPEED, robot.MAX_TURN_RATE], "f4")
 
 
 def _topic(meaning: str) -> Any:
@@ -175,7 +175,7 @@ class Jackal(RealBatch):
         return self._seen
 
     def _command(self, action: FloatArray) -> FloatArray:
-        return np.c_[self.options.speed, action.clip(-1, 1) * robot.FULL_TURN_RATE]
+        return np.hstack([[[self.options.speed]], action.clip(-1, 1) * robot.FULL_TURN_RATE])
 
     def draw(self, index: int) -> ByteArray:
         image = cv2.resize(self._picture, display.camera_size(self.options.image_size))

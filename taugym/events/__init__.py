@@ -26,6 +26,7 @@ __all__ = [
     "Events",
     "PixelModel",
     "Recording",
+    "Size",
     "Stream",
     "V2eCamera",
     "as_events",

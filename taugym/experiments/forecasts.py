@@ -3,6 +3,7 @@
 import tempfile
 import timeit
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -15,7 +16,7 @@ from taugym.learning.tracks import simulated
 from taugym.learning.tracks.windows import Errors, errors_of, tracks_of
 from taugym.perception.tracking.forecasters import PUBLISHED, Lstm, load_forecaster
 
-_SCENE = {"motion": "periodic", "preset": "noisy"}
+_SCENE: dict[str, Any] = {"motion": "periodic", "preset": "noisy"}
 _W_IN, _W_OUT, _STEPS = (2, 5, 15, 25), (8, 15, 35, 60), 2500
 
 
@@ -36,7 +37,7 @@ def _figure_7(errors: dict[str, Errors], folder: Path) -> None:
 
 
 def _figure_8(errors: Errors, folder: Path) -> None:
-    offsets, figure = np.arange(-10, 11), Figure(figsize=(5, 3), layout="constrained")
+    offsets, figure = range(-10, 11), Figure(figsize=(5, 3), layout="constrained")
     low, middle, high = np.array(
         [np.percentile(errors.near_turn(k), [25, 50, 75]) for k in offsets]
     ).T
@@ -56,7 +57,7 @@ def _figure_5(data: Path, tracks: list[FloatArray], folder: Path, steps: int) ->
         model = Lstm(
             train([data], w_in=w_in, w_out=w_out, steps=steps, out=data.parent / f"{w_in}-{w_out}")
         )
-        found, track = errors_of(model, tracks), np.float32(tracks[0][None, :w_in])
+        found, track = errors_of(model, tracks), tracks[0][None, :w_in].astype("f4")
         seconds = min(timeit.repeat(lambda: model.run(track), number=100, repeat=9)) / 100  # noqa: B023
         figures = {"px": float(found.spatial.mean()), "s": float(found.temporal.mean())}
         rows.append({"w_in": w_in, "w_out": w_out, **figures, "µs": round(seconds * 1e6)})
@@ -83,5 +84,5 @@ def paper(folder: Path, seeds: int = 8, steps: int = _STEPS) -> Rows:
     with tempfile.TemporaryDirectory() as scratch:
         _figure_5(
             simulated.collect(2 * seeds, Path(scratch, "data"), **_SCENE), tracks, folder, steps
-        )  # type: ignore[arg-type]
+        )
     return [{"forecaster": name, **found.summary()} for name, found in errors.items()]

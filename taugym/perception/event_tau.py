@@ -89,7 +89,7 @@ class EventTau:
             )
         self._reframing, self._same_pixels = Reframing(sensor, view), sensor == view
         self._tables = [
-            _nearest_pixels(*sides, view.focal / sensor.focal)  # type: ignore[call-arg]
+            _nearest_pixels(*sides, view.focal / sensor.focal)
             for sides in zip(sensor.size, view.size, strict=True)
         ]
         self._memories = [network.new_memory() for _ in range(count)]

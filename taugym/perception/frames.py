@@ -37,7 +37,7 @@ def _is_colour(frame: ByteArray) -> bool:
 
 def as_grey(frame: ByteArray) -> ByteArray:
     grey = cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) if _is_colour(frame) else frame
-    return np.asarray(grey).reshape(frame.shape[:2])
+    return np.asarray(grey, np.uint8).reshape(frame.shape[:2])
 
 
 def as_planes(*frames: ByteArray) -> ByteArray:

@@ -74,7 +74,7 @@ def painter(
     if representation == "time-surface":
         return lambda ev, _, end: time_surface(ev, size, end, tau_us, shrink_to=shrink_to)
     if representation == "voxel":
-        return lambda ev, *span: voxel_grid(ev, size, *span, VOXEL_BINS, shrink_to=shrink_to)  # type: ignore[call-arg]
+        return lambda ev, a, b: voxel_grid(ev, size, a, b, VOXEL_BINS, shrink_to=shrink_to)
     if representation == "sae":
         return lambda ev, start, end: sae(ev, size, start, end, shrink_to=shrink_to)
     raise unknown("representation", representation, REPRESENTATIONS)

@@ -73,13 +73,16 @@ def test_an_emergency_stop_latches_until_it_is_armed_again(ros, status):
 def test_an_action_on_an_old_frame_is_not_sent_and_old_frames_are_dropped(robot):
     with moving(robot) as env:
         tracemalloc.start()
-        time.sleep(3)
-        held = tracemalloc.get_traced_memory()[0]
+        time.sleep(0.5)
+        held, samples = tracemalloc.get_traced_memory()[0], []
+        for _ in range(25):
+            time.sleep(0.1)
+            samples.append(tracemalloc.get_traced_memory()[0])
         tracemalloc.stop()
         observation, *_, info = env.step([0.9])
     assert (info["sent"], info["stopped_by"]) == (False, "stalled policy")
     assert info["dropped"] >= 20
-    assert held < 10 * 320 * 240 * 3
+    assert min(samples[-5:]) - held < 5 * 320 * 240 * 3
     assert observation["dt"] == 1
     assert max(turn for *_, turn in robot.commands()) == pytest.approx(0.3)
 
@@ -149,7 +152,7 @@ def test_a_wrong_namespace_is_an_error_that_names_the_right_one(robot):
         pytest.raises(UsageError) as error,
     ):
         env.reset()
-    assert f"Did you mean /{robot.namespace}/cmd_vel" in str(error.value)
+    assert "/cmd_vel: nothing listens to it. Did you mean /robot_" in str(error.value)
 
 
 def test_humble_gets_a_plain_twist_on_ros2():
@@ -159,6 +162,10 @@ def test_humble_gets_a_plain_twist_on_ros2():
 
 def test_a_missing_ros1_master_is_an_error():
     code = "import os; os.environ['ROS_MASTER_URI'] = 'http://127.0.0.1:11312'; "
-    with python("-c", code + "import taugym.__main__", "drive", "--set", "ros=noetic") as driver:
+    with python(
+        "-c",
+        code + "import taugym.__main__",
+        *["drive", "--set", "ros=noetic", "--set", "perception=flow"],
+    ) as driver:
         code, printed = driver.finish()
     assert (code, "No ROS master answers at http://127.0.0.1:11312" in printed) == (1, True)

@@ -62,7 +62,8 @@ class Ros1:
         else:
             how = message_type(kind), take
         # With a smaller buffer, images queue up in the socket and come late.
-        subscriber = self._rospy.Subscriber(topic, *how, buff_size=2**24, tcp_nodelay=True)
+        room = 2**24 if "Image" in kind else 2**16
+        subscriber = self._rospy.Subscriber(topic, *how, buff_size=room, tcp_nodelay=True)
         self._handles.append(subscriber)
 
     def publisher(self, topic: str, kind: str, reliable: bool = True) -> Any:

@@ -105,6 +105,7 @@ class RealArm:
             on_fault,
         )
         self._fingers, (low, high) = list(grasp), board.limits()
+        self._joints = [*range(arm.COUNT), *grasp]
         self._shut = np.clip(list(grasp.values()), low[self._fingers], high[self._fingers])
         self._lowest = np.maximum(arm.LOWEST, np.radians(low[: arm.COUNT]))
         self._highest = np.minimum(arm.HIGHEST, np.radians(high[: arm.COUNT]))
@@ -146,7 +147,7 @@ class RealArm:
         return f"the hand is outside its workspace. First move the joints to about {usual} degrees."
 
     def take_over(self) -> None:
-        self._board.take_over([*range(arm.COUNT), *self._fingers])
+        self._board.take_over(self._joints)
 
     def move(self, velocity: FloatArray) -> None:
         with self._lock:
@@ -161,7 +162,7 @@ class RealArm:
     def stop(self) -> None:
         with self._lock:
             if self._velocity is not None:
-                self._board.put(list(range(arm.COUNT)), np.degrees(self._angles))
+                self._send()
             self._velocity, self._finger_goal = None, self._finger_angles
 
     @property
@@ -182,7 +183,13 @@ class RealArm:
             # The plan waits for joints that cannot keep up, so no motion is stored up for later.
             reached = np.array(arm.hand_at(self._angles))
             self._planned[:3] = reached + (self._planned[:3] - reached).clip(-0.005, 0.005)
-        self._board.put(list(range(arm.COUNT)), np.degrees(self._angles))
+        most, fingers = self._limits.finger_speed * _PERIOD, self._finger_angles
+        self._finger_angles = self._finger_goal.clip(fingers - most, fingers + most)
+        self._send()
+
+    def _send(self) -> None:
+        """All in one message, since the board drops one that comes right after another."""
+        self._board.put(self._joints, np.r_[np.degrees(self._angles), self._finger_angles])
 
     def _run(self) -> None:
         due = time.monotonic()
@@ -199,10 +206,6 @@ class RealArm:
                     self._angles = self._measured.copy()
                 elif self._velocity is not None:
                     self._step(self._velocity)
-                if self.fingers_moving:
-                    most, now = self._limits.finger_speed * _PERIOD, self._finger_angles
-                    self._finger_angles = self._finger_goal.clip(now - most, now + most)
-                    self._board.put(self._fingers, self._finger_angles)
             if blocked:
                 self._on_fault("the arm does not follow")
 

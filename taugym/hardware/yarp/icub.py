@@ -20,7 +20,7 @@ from taugym.hardware.yarp.atis import AtisSource
 from taugym.hardware.yarp.network import connected
 from taugym.hardware.yarp.packets import AtisFormat
 
-RESTING_HAND = np.float32([*arm.REST, 0, 0, 0])
+RESTING_HAND = np.array([*arm.REST, 0, 0, 0], "f4")
 
 
 class Link(NamedTuple):
@@ -82,7 +82,7 @@ class ICubRig(SingleRig):
 
     def check(self, driving: bool) -> list[Finding]:
         link, found = self._link, []
-        parts = {
+        parts: dict[str | None, Callable[[], str]] = {
             link.events_port: self._examine_events,
             link.arm_port: lambda: self._examine_arm(driving),
         }
@@ -146,7 +146,7 @@ class ICubRig(SingleRig):
             if port and self.interlock.silence(name) > link.patience.silence:
                 raise RigError(f"{port}: nothing new has come for {link.patience.silence:g} s.")
         self.interlock.observed()
-        hand = np.float32(self._arm.hand) if self._arm else RESTING_HAND
+        hand = self._arm.hand.astype("f4") if self._arm else RESTING_HAND
         return one_reading(self._due - started, events=events, event_clock=clock, hand=hand)
 
     def close(self) -> None:

@@ -4,6 +4,8 @@ import functools
 import importlib
 import itertools
 import os
+import sys
+from pathlib import Path
 from typing import Any
 
 from taugym.core.errors import MissingExtraError
@@ -15,6 +17,8 @@ _NUMBERS = itertools.count()
 @functools.cache
 def bindings() -> Any:
     os.environ.setdefault("YARP_QUIET", "1")
+    if (plugins := Path(sys.prefix, "share", "yarp")).is_dir():  # in a conda environment
+        os.environ.setdefault("YARP_DATA_DIRS", str(plugins))
     try:
         yarp = importlib.import_module("yarp")
     except ImportError as error:
@@ -28,7 +32,9 @@ def bindings() -> Any:
 
 def connected(timeout: float) -> Any:
     """The bindings, once a name server has answered."""
-    if not (yarp := bindings()).Network.checkNetwork(float(timeout)):
+    yarp = bindings()
+    known = yarp.Network.getNameServerContact().isValid()
+    if not (known and yarp.Network.checkNetwork(float(timeout))):
         raise RigError("No YARP name server answers. Start yarpserver, or run `yarp conf`.")
     return yarp
 

@@ -38,14 +38,26 @@ _LAYOUTS = {
 class AtisFormat(Settings):
     """What a packet does not say of itself."""
 
-    bit_layout: Literal["today", "atis-24", "atis-20"] = Field("today", description="of an address")
-    timestamps: bool = Field(False, description="today's packets carry a time word for each event")
-    tick: float = Field(80e-9, ge=1e-9, le=1e-3, description="seconds in a count of the clock")
-    clock_bits: int | None = Field(None, ge=8, le=31, description="by default, the layout's")
-    polarity: Literal["on-is-1", "on-is-0"] = Field("on-is-1", description="which means brighter")
-    flip_x: bool = Field(False, description="mirror the columns")
-    flip_y: bool = Field(False, description="mirror the rows")
-    channel: int = Field(0, ge=0, le=1, description="0 for the left camera and 1 for the right")
+    bit_layout: Literal["today", "atis-24", "atis-20"] = Field(
+        default="today", description="of an address"
+    )
+    timestamps: bool = Field(
+        default=False, description="today's packets carry a time word for each event"
+    )
+    tick: float = Field(
+        default=80e-9, ge=1e-9, le=1e-3, description="seconds in a count of the clock"
+    )
+    clock_bits: int | None = Field(
+        default=None, ge=8, le=31, description="by default, the layout's"
+    )
+    polarity: Literal["on-is-1", "on-is-0"] = Field(
+        default="on-is-1", description="which means brighter"
+    )
+    flip_x: bool = Field(default=False, description="mirror the columns")
+    flip_y: bool = Field(default=False, description="mirror the rows")
+    channel: int = Field(
+        default=0, ge=0, le=1, description="0 for the left camera and 1 for the right"
+    )
 
 
 class Packet(NamedTuple):
@@ -99,7 +111,7 @@ def _unpack(
 def _unwrap(stamps: Array, mask: int, ticks: int, microseconds: float, times: Array) -> int:
     """`ticks` is the clock with its wraps undone. A small step back is jitter, and is held."""
     for index in range(len(stamps)):
-        step = (np.int64(stamps[index]) - ticks) & mask
+        step = (int(stamps[index]) - ticks) & mask
         ticks += step if step <= mask - (mask >> 6) else 0
         times[index] = ticks * microseconds + 0.5
     return ticks

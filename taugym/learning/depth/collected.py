@@ -104,9 +104,9 @@ def collect(
     robots = crowds(
         EventWanderers if events else Wanderers, sources, 25 if mixture else 4, training_seed(seed)
     )
-    camera, kind = robots[0].camera, "events" if events else "frames"
+    camera = robots[0].camera
     manifest = _Manifest(
-        kind=kind,
+        kind="events" if events else "frames",
         count=0,
         size=camera.size,
         fov=camera.fov,

@@ -37,7 +37,7 @@ def evaluate_events(
                 grids = np.stack([seen["ttt"] * speed, seen["confidence"]], axis=1)
                 known = seen["ttt"] > 0
                 cells = truth.depth, truth.mask & known, truth.upright & known
-                batches.append(Samples(grids, *cells).take(known.any(axis=(1, 2))))
+                batches.append(Samples(grids, *cells).take(np.flatnonzero(known.any(axis=(1, 2)))))
             advance()
     if not any(len(batch.depth) for batch in found[0]):
         raise UsageError("The sensor gave no events, so there is nothing to score.")

@@ -113,7 +113,7 @@ class _Lessons:
         with progress_bar("Remembering", len(rows)) as advance, torch.no_grad():
             for start in range(0, len(rows), _JOINT_CLIPS):
                 state, *rest = self._take(rows[start : start + _JOINT_CLIPS])
-                parts = [as_levels(state.cpu().numpy()), *rest]  # type: ignore[attr-defined]
+                parts = [as_levels(state.cpu().numpy()), *rest]
                 stores = stores or [_scratch(len(rows) * _KEPT, part) for part in parts]
                 for store, part in zip(stores, parts, strict=True):
                     store[start * _KEPT :][: len(part)] = part
@@ -162,7 +162,7 @@ def _varied(examples: _Examples, random: np.random.Generator) -> _Examples:
 
 
 def _learn(learner: _Learner, plan: _Plan, lessons: _Lessons, folder: Path, resuming: bool) -> Path:
-    learner.to(best_device()).network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    learner.to(best_device()).network.to(memory_format=torch.channels_last)
 
     def loss_of(examples: _Examples) -> torch.Tensor:
         velocity, depth, mask = (torch.from_numpy(a).to(learner.device) for a in examples[1:4])

@@ -26,7 +26,7 @@ class Tracked(NamedTuple):
 def watch(seeds: Sequence[int], **options: Any) -> Iterator[Tracked]:
     options = {name: value for name, value in options.items() if name != "model"}
     with (
-        contextlib.closing(Handover(1, **options | {"forecaster": "none"})) as batch,
+        contextlib.closing(Handover(1, False, **options | {"forecaster": "none"})) as batch,
         progress_bar("Tracking", len(seeds)) as advance,
     ):
         rig, ids, tracker = batch.rig, batch.everyone, batch.perception.tracker

@@ -25,6 +25,7 @@ BELIEF = record_type(
     updates=np.int64,
     circle=(np.float64, 3),
     velocity=(np.float64, 3),  # pixels a second
+    tilt=(np.float64, 2),
     fit=np.float64,
     confidence=np.float64,
     patience=np.float64,  # seconds for which the circle may stay unseen
@@ -46,6 +47,8 @@ class Tuning(NamedTuple):
     agility: float = 0.15
     lag: float = 0.006
     fade_lag: float = 0.5
+    tilting: float = 0.02
+    sure: float = 0.2
 
 
 class Workspace(NamedTuple):
@@ -82,6 +85,11 @@ def _speed(belief: Record) -> float:
 
 
 @inline
+def _tilt(belief: Record) -> tuple[float, float]:
+    return belief.tilt[0], belief.tilt[1]
+
+
+@inline
 def _gather(space: Workspace, circle: Vector) -> None:
     for index in range(PARTICLES):
         write(space.particles[0, index], circle)
@@ -96,9 +104,9 @@ def _weigh(belief: Record, space: Workspace, tuning: Tuning) -> Vector:
         spread = usual * (3.0 if index % 8 == 0 else 1.0)  # a few leap, to catch a sudden start
         step = normal(belief), normal(belief), normal(belief) * tuning.radius_scatter
         circle = moved(moved(read(space.particles[0, index]), drift, 1.0), step, spread)
-        x, y, radius = _bounded(circle, space)
-        write(space.particles[1, index], (x, y, radius))
-        space.weights[index] = rims.fit(space.heat, x, y, radius)
+        circle = _bounded(circle, space)
+        write(space.particles[1, index], circle)
+        space.weights[index] = rims.fit(space.heat, circle, _tilt(belief))
         best = max(best, space.weights[index])
     total, mean = 0.0, (0.0, 0.0, 0.0)
     for index in range(PARTICLES):
@@ -120,10 +128,22 @@ def _resample(belief: Record, space: Workspace) -> None:
         write(space.particles[0, index], read(space.particles[1, source]))
 
 
+@inline
+def _retilt(belief: Record, space: Workspace, tuning: Tuning) -> None:
+    """The tilt changes slowly, so one step uphill in each update keeps up with it."""
+    circle, (right, down) = read(belief.circle), _tilt(belief)
+    for axis in range(2):
+        across, along = (1 - axis) * 1.5 / circle[2], axis * 1.5 / circle[2]
+        more = rims.fit(space.heat, circle, (right + across, down + along))
+        less = rims.fit(space.heat, circle, (right - across, down - along))
+        tilt = 0.995 * belief.tilt[axis] + tuning.tilting * (more - less) / belief.fit
+        belief.tilt[axis] = min(max(tilt, -rims.MOST_TILT), rims.MOST_TILT)
+
+
 @subroutine
 def _follow(belief: Record, space: Workspace, tuning: Tuning) -> None:
-    x, y, radius = mean = _weigh(belief, space, tuning)
-    belief.fit, velocity = rims.fit(space.heat, x, y, radius), read(belief.velocity)
+    mean = _weigh(belief, space, tuning)
+    belief.fit, velocity = rims.fit(space.heat, mean, _tilt(belief)), read(belief.velocity)
     if belief.fit < tuning.visible:  # a still paddle makes no events, so it stays where it was
         write(belief.velocity, scaled(velocity, 0.85))
         write(belief.circle, _bounded(moved(read(belief.circle), velocity, _PERIOD), space))
@@ -134,6 +154,8 @@ def _follow(belief: Record, space: Workspace, tuning: Tuning) -> None:
     seen = scaled(between(read(belief.circle), mean), 1.0 / _PERIOD)
     write(belief.velocity, moved(velocity, between(velocity, seen), tuning.agility))
     write(belief.circle, mean)
+    if belief.fit > tuning.sure:
+        _retilt(belief, space, tuning)
     if belief.fit > tuning.faint:
         belief.confidence, belief.patience = 1.0, 3.0 if _speed(belief) < 100.0 else 0.2
     else:
@@ -141,23 +163,23 @@ def _follow(belief: Record, space: Workspace, tuning: Tuning) -> None:
 
 
 @subroutine
-def _climb(space: Workspace, circle: Vector) -> tuple[Vector, float]:
+def _climb(space: Workspace, circle: Vector, tilt: tuple[float, float]) -> tuple[Vector, float]:
     """The best fit near a circle."""
-    best = rims.fit(space.heat, circle[0], circle[1], circle[2])
+    best = rims.fit(space.heat, circle, tilt)
     for size in (1.5, 1.0, 1.0, 0.5):
         start = circle
         for corner in range(27):
             step = corner % 3 - 1.0, corner // 3 % 3 - 1.0, corner // 9 - 1.0
-            x, y, radius = _bounded(moved(start, step, size), space)
-            found = rims.fit(space.heat, x, y, radius)
+            near = _bounded(moved(start, step, size), space)
+            found = rims.fit(space.heat, near, tilt)
             if found > best:
-                circle, best = (x, y, radius), found
+                circle, best = near, found
     return circle, best
 
 
 @subroutine
 def _look_everywhere(belief: Record, space: Workspace, tuning: Tuning) -> None:
-    circle, found = _climb(space, rims.search(space.heat, space.coarse, space.votes))
+    circle, found = _climb(space, rims.search(space.heat, space.coarse, space.votes), _tilt(belief))
     apart = between(read(belief.circle), circle)
     if belief.confidence > 0.0 and (found < belief.fit + tuning.rival or dot(apart, apart) < 4.0):
         return

@@ -6,9 +6,12 @@ import numpy as np
 
 from taugym.core.arrays import Array, FloatArray
 from taugym.core.compiled import inline, subroutine
+from taugym.core.vectors import Vector
 
 LEAST_RADIUS, MOST_RADIUS = 8.0, 56.0
-BORDER = 72  # empty pixels round the map, so that no circle needs a check of its bounds
+MOST_TILT = 0.25
+Skew = tuple[float, float, float, float]
+BORDER = 88  # empty pixels round the map, so that no circle needs a check of its bounds
 _CAP = np.float32(1.0)  # one busy pixel must not outweigh an arc
 _BURST_US = 60_000
 # An edge fires a pixel several times. The first event may be noise, and the late ones trail behind.
@@ -45,24 +48,34 @@ def _between_pixels(heat: FloatArray, x: float, y: float) -> float:
     upper, lower = heat[row], heat[row + np.uint32(1)]
     above = upper[column] + right * (upper[column + np.uint32(1)] - upper[column])
     below = lower[column] + right * (lower[column + np.uint32(1)] - lower[column])
-    return min(above + down * (below - above), _CAP)  # type: ignore[no-any-return]
+    return min(above + down * (below - above), _CAP)  # type: ignore[return-value]
 
 
 @inline
-def _ring(heat: FloatArray, x: float, y: float, radius: float, stride: int) -> float:
-    total, reach = np.float32(0.0), np.float32(radius)
-    across, down = np.float32(x + BORDER), np.float32(y + BORDER)
+def _ring(heat: FloatArray, x: float, y: float, radius: float, skew: Skew, stride: int) -> float:
+    total, across, down = np.float32(0.0), np.float32(x + BORDER), np.float32(y + BORDER)
+    xx, xy = np.float32(radius * (1.0 + skew[0])), np.float32(radius * skew[1])
+    yx, yy = np.float32(radius * skew[2]), np.float32(radius * (1.0 + skew[3]))
     for angle in range(0, len(_COS), stride):
-        total += _between_pixels(heat, across + reach * _COS[angle], down + reach * _SIN[angle])  # type: ignore[arg-type]
+        cos, sin = _COS[angle], _SIN[angle]
+        total += _between_pixels(heat, across + xx * cos + xy * sin, down + yx * cos + yy * sin)
     return float(total) * stride / len(_COS)
 
 
 @subroutine
-def fit(heat: FloatArray, x: float, y: float, radius: float) -> float:
-    """Activity on the rim less that on either side, which clutter and noise have as much of."""
+def fit(heat: FloatArray, circle: Vector, tilt: tuple[float, float]) -> float:
+    """Activity on the rim less that on either side, which clutter and noise have as much of.
+
+    Away from the image's middle, a disc that is tilted by a few degrees is a clear ellipse.
+    """
+    x, y, radius = circle
+    half_width, half_height = heat.shape[1] / 2 - BORDER, len(heat) / 2 - BORDER
+    right, down = x / half_width - 1.0, (y - half_height) / max(half_width, half_height)
+    skew = right * tilt[0], right * tilt[1], down * tilt[0], down * tilt[1]
     stride, gap = 1 if radius > 18.0 else 2, 2.0 + 0.08 * radius
-    inside, outside = _ring(heat, x, y, radius - gap, 3), _ring(heat, x, y, radius + gap, 3)
-    return _ring(heat, x, y, radius, stride) - 0.7 * inside - 0.3 * outside
+    inside = _ring(heat, x, y, radius - gap, skew, 3)
+    outside = _ring(heat, x, y, radius + gap, skew, 3)
+    return _ring(heat, x, y, radius, skew, stride) - 0.7 * inside - 0.3 * outside
 
 
 @inline

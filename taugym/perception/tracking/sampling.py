@@ -39,7 +39,7 @@ def _crossing(trail: Record, fix: Record, radius_weight: float) -> float:
         out[0] * way[0] + out[1] * way[1] + out[2] * way[2],
     )
     c = out[0] ** 2 + out[1] ** 2 + out[2] ** 2 - SPACING**2
-    return (math.sqrt(max(b * b - a * c, 0.0)) - b) / a if a > 1e-12 else 2.0  # type: ignore[no-any-return]
+    return (math.sqrt(max(b * b - a * c, 0.0)) - b) / a if a > 1e-12 else 2.0
 
 
 @inline
@@ -105,4 +105,4 @@ def sampled(fixes: Array, with_radius: bool = False) -> list[FloatArray]:
     for _ in range(2):  # to count, and then to fill
         log = np.empty((added[0], 4))
         sample(np.zeros(1, TRAIL), first, fixes[None], RADIUS_WEIGHT * with_radius, log, added)
-    return np.split(log, np.flatnonzero(log[:, DT] == 0))[1:]
+    return [*np.split(log, np.flatnonzero(log[:, DT] == 0))[1:]]

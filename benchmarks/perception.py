@@ -1,0 +1,167 @@
+"""The networks beside PyTorch, and whole steps with each perception."""
+
+import importlib.util
+import itertools
+import statistics
+import time
+
+import gymnasium as gym
+import numpy as np
+
+import taugym
+from benchmarks.peers import BulletPeer
+from benchmarks.simulator import ATIS, CORRIDOR, VINEYARD, vector_rate
+from benchmarks.timing import SEEDS, at_least, at_most, one_core, rate, tour, versus
+from taugym import events, perception
+from taugym.core.robot import CONTROL_PERIOD
+
+HANDOVER = "Handover-v0"
+
+
+def real_time(env_id, policy_name, steps=200, **options):
+    """Simulated seconds in a second, with the policy and resets, on one core."""
+    with one_core():
+        env = gym.make(env_id, threads=1, **options)
+        policy, done, spent = taugym.load_policy(policy_name, env), 0, 0.0
+        env.reset(seed=0), env.step(env.action_space.sample())
+        for seed in SEEDS:
+            started, state = time.perf_counter(), None
+            observation, _ = env.reset(seed=seed)
+            for _ in range(steps):
+                action, state = policy.predict(observation, state)
+                observation, _, terminated, truncated, _ = env.step(action)
+                done += 1
+                if terminated or truncated:
+                    break
+            spent += time.perf_counter() - started
+    return done * CONTROL_PERIOD / spent
+
+
+def eager_rate(model, *inputs):
+    import torch
+
+    torch.set_num_threads(1)
+    with torch.inference_mode():
+        return rate(model.eval(), [tuple(map(torch.from_numpy, inputs))])
+
+
+def frames():
+    import torch
+
+    from taugym.learning.depth.network import load_weights
+    from taugym.learning.depth.training import WEIGHTS
+    from taugym.perception.frames import as_planes
+    from taugym.perception.mobilenettt import DepthNetwork
+
+    env = gym.make(CORRIDOR, observe=["image"])
+    pair = env.reset(seed=SEEDS[0])[0]["image"], env.step([0])[0]["image"]
+    ours, model, planes = DepthNetwork(), load_weights(WEIGHTS), as_planes(*pair)[None]
+    with one_core():
+        yield versus("MobileNeTTT", rate(ours, [pair]), "PyTorch", eager_rate(model, planes), 4)
+    expected = torch.cat(model(torch.from_numpy(planes))).detach().numpy()
+    yield at_most("MobileNeTTT, difference", np.abs(ours(*pair) - expected).max(), "m", 1e-3)
+    for name, target in ("mobilenettt", 20), ("flow", 10), ("flow-derotated", 10):
+        pace = real_time(CORRIDOR, "tau-balancing", perception=name)
+        yield at_least(f"Corridor loop, {name}", pace, "× real time", target)
+    pace = real_time(VINEYARD, "tau-rows", perception="mobilenettt")
+    yield at_least("Vineyard loop, mobilenettt", pace, "× real time")
+
+
+def atis_rates(seed):
+    """Rendering and then emulating, along a drive at 200 frames a second: ours, and the peers'."""
+    env, poses = tour(CORRIDOR, seed, count=4)
+    batch, creep = env.unwrapped.batch, [*range(8), *range(8, 0, -1)]
+
+    def pace(emulator, picture, seconds):
+        def both(pose):
+            tick = next(ticks) // len(poses)
+            cameras[tuple(pose)].step(picture(ahead(pose, creep[tick % 16])), tick / 200)
+
+        cameras = {tuple(pose): emulator(ATIS) for pose in poses}
+        ticks = itertools.count(len(poses) - 1)  # `rate` starts with one call of its own
+        return rate(both, [(pose,) for pose in poses], seconds)
+
+    def ahead(pose, steps):
+        x, y, heading = pose
+        return x + np.cos(heading) * steps / 200, y + np.sin(heading) * steps / 200, heading
+
+    def ours(pose):
+        viewpoint = batch.rig.viewpoints[0]
+        viewpoint["position"][:2], viewpoint["yaw"] = pose[:2], pose[2]
+        return batch.rig.photograph(batch.everyone, ATIS, ["grey"])["grey"][0, ..., 0]
+
+    def theirs(pose):
+        return np.asarray(bullet.picture(pose, ATIS)[0], np.uint8).reshape(*ATIS[::-1], 4)[..., :3]
+
+    bullet, found = BulletPeer(batch.rig.worlds), [pace(events.EventCamera, ours, 0.4)]
+    return found + (
+        [pace(events.V2eCamera, theirs, 0.01)] if importlib.util.find_spec("v2ecore") else []
+    )
+
+
+def event_loops():
+    with one_core():
+        ours, *peer = map(statistics.harmonic_mean, zip(*map(atis_rates, SEEDS), strict=True))
+    yield at_least("ATIS in the corridor, rendered and emulated", ours, " frames/s", 1000)
+    if peer:
+        yield versus("The same", ours, "PyBullet then v2e", peer[0], 25)
+        pace = real_time("EventCorridor-v0", "tau-balancing", 20, emulator="v2e")
+        yield at_least("EventCorridor-v0, emulator=v2e", pace, "× real time")
+    yield at_least(
+        "EventCorridor-v0", real_time("EventCorridor-v0", "tau-balancing"), "× real time", 10
+    )
+    yield at_least("EventVineyard-v0", real_time("EventVineyard-v0", "tau-rows", 50), "× real time")
+
+
+def tracking_seconds(seed):
+    """Time to track, alone and with a forecast after every update; and the number of updates."""
+    env, lstm = (
+        gym.make(HANDOVER, preset="noisy", tracker="ideal", memory="none"),
+        perception.load_forecaster("lstm-3d"),
+    )
+    env.reset(seed=seed)
+    batches = []
+    while not env.step(np.zeros(4))[2]:
+        batches.append(env.unwrapped.events())
+    stream, tracker = events.join(batches), perception.CircleTracker(ATIS)
+    ends = np.arange(5000, stream["t"][-1], 5000)
+    parts, history = (
+        np.split(stream, stream["t"].searchsorted(ends, "right")),
+        np.float32([[[150, 100, 20, 0.03]] * 5]),
+    )
+    found = []
+    for forecasting in False, False, True:
+        tracker.reset(0)
+        started = time.perf_counter()
+        for part, end in zip(parts, ends.tolist(), strict=False):
+            tracker.step(part, end)
+            if forecasting:
+                lstm.forecast(history)
+        found.append(time.perf_counter() - started)
+    return *found[1:], len(ends)
+
+
+def handover():
+    from taugym.learning.tracks.network import TrackLstm
+
+    with one_core():
+        alone, both, updates = np.sum([*map(tracking_seconds, SEEDS)], axis=0)
+        track, lstm = np.float32([[[150, 100, 20, 0.03]] * 5]), perception.load_forecaster("lstm")
+        yield versus(
+            "LSTM, 5 in and 15 out",
+            rate(lstm.run, [(track,)]),
+            "PyTorch",
+            eager_rate(TrackLstm(15, False), track),
+            5,
+        )
+    yield at_least("Tracker, noisy events", updates * 0.005 / alone, "× real time", 10)
+    yield at_most("Tracker update and forecast", 1e3 * both / updates, "ms", 0.4)
+    yield at_least("Handover loop, events", real_time(HANDOVER, "intercept"), "× real time", 3)
+    pace = real_time(HANDOVER, "intercept", preset="noisy", physics="bullet")
+    yield at_least("Handover loop, noisy events and bullet", pace, "× real time")
+    yield at_least(
+        "Handover make_vec, 256 envs, ideal tracker",
+        vector_rate(HANDOVER, tracker="ideal"),
+        " steps/s",
+        20_000,
+    )
