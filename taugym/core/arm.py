@@ -50,7 +50,7 @@ _AXES = np.array(
     [[-_SIN, _COS, 0], [-_COS, -_SIN, 0], [0, 0, 1], [0, -1, 0], [0, 0, 1], [1, 0, 0], [0, 1, 0]]
 )
 GRIP = 0.00893, -0.08434, -0.22579
-_DAMPING, _RELAXING, _LONGEST_STEP, _NUMBERS = 0.02, 0.02, 0.05, 3 * COUNT
+_DAMPING, _RELAXING, _LONGEST_STEP, _NUMBERS = 0.03, 0.01, 0.04, 3 * COUNT
 
 
 @inline
@@ -86,6 +86,37 @@ def _solved(a: Vector, b: Vector, c: Vector, right: Vector) -> Vector:
     return scaled(parts, 1.0 / dot(a, cross(b, c)))
 
 
+@inline
+def _shortened(vector: Vector, longest: float) -> Vector:
+    return scaled(vector, min(longest / (math.sqrt(dot(vector, vector)) + 1e-12), 1.0))
+
+
+@inline
+def _push(effects: FloatArray, error: Vector) -> Vector:
+    """Each joint's damped least-squares step is its effect, dotted with this."""
+    a, b, c = (_DAMPING**2, 0.0, 0.0), (0.0, _DAMPING**2, 0.0), (0.0, 0.0, _DAMPING**2)
+    for joint in range(COUNT):
+        effect = read(effects[3 * joint :])
+        a, b = moved(a, effect, effect[0]), moved(b, effect, effect[1])
+        c = moved(c, effect, effect[2])
+    return _solved(a, b, c, error)
+
+
+@inline
+def _stop_at_limits(angles: FloatArray, effects: FloatArray, error: Vector) -> tuple[Vector, bool]:
+    """Takes a joint that would pass a limit out of the problem. Returns the error that is left."""
+    push = _push(effects, error)
+    for joint in range(COUNT):
+        effect = read(effects[3 * joint :])
+        wanted = angles[joint] + dot(effect, push)
+        allowed = min(max(wanted, LOWEST[joint]), HIGHEST[joint])
+        if allowed != wanted:
+            error, angles[joint] = moved(error, effect, angles[joint] - allowed), allowed
+            write(effects[3 * joint :], (0.0, 0.0, 0.0))
+            return error, True
+    return error, False
+
+
 @kernel
 def reach_for(target: Vector, angles: FloatArray, rounds: int) -> None:
     """Move `angles` toward those that put the hand at `target`, by damped least squares.
@@ -97,23 +128,16 @@ def reach_for(target: Vector, angles: FloatArray, rounds: int) -> None:
         for joint in range(COUNT):
             angles[joint] += _RELAXING * (COMFORTABLE[joint] - angles[joint])
         hand = hand_at(angles)
-        error, least = between(hand, target), _DAMPING**2
-        error = scaled(error, min(_LONGEST_STEP / (math.sqrt(dot(error, error)) + 1e-12), 1.0))
-        a, b, c = (least, 0.0, 0.0), (0.0, least, 0.0), (0.0, 0.0, least)
         for joint in range(COUNT):
             pivot = _carried(read(_PIVOTS[joint]), angles, joint)
             tip = _carried(moved(read(_PIVOTS[joint]), read(_AXES[joint]), 1.0), angles, joint)
-            effect = cross(between(pivot, tip), between(pivot, hand))
-            wanted = dot(effect, error) > 0.0
-            room = HIGHEST[joint] - angles[joint] if wanted else angles[joint] - LOWEST[joint]
-            effect = scaled(effect, min(room * 10.0, 1.0))  # the others do a stopped joint's share
-            write(effects[3 * joint :], effect)
-            a, b = moved(a, effect, effect[0]), moved(b, effect, effect[1])
-            c = moved(c, effect, effect[2])
-        push = _solved(a, b, c, error)
+            write(effects[3 * joint :], cross(between(pivot, tip), between(pivot, hand)))
+        error, stopped = _shortened(between(hand, target), _LONGEST_STEP), True
+        while stopped:
+            error, stopped = _stop_at_limits(angles, effects, error)
+        push = _push(effects, error)
         for joint in range(COUNT):
-            angle = angles[joint] + dot(read(effects[3 * joint :]), push)
-            angles[joint] = min(max(angle, LOWEST[joint]), HIGHEST[joint])
+            angles[joint] += dot(read(effects[3 * joint :]), push)
 
 
 def posture(target: Vector) -> FloatArray:
@@ -136,11 +160,6 @@ def step_toward(
     change = wanted.clip(lowest, highest) - angles
     stepped: FloatArray = angles + change * min(most / (np.abs(change).max() + 1e-12), 1)
     return stepped
-
-
-@inline
-def _shortened(vector: Vector, longest: float) -> Vector:
-    return scaled(vector, min(longest / (math.sqrt(dot(vector, vector)) + 1e-12), 1.0))
 
 
 @inline

@@ -42,7 +42,7 @@ class _Window:
     def sinusoid(self, column: int) -> FloatArray:
         """At any one frequency the fit is linear, so a search over those cannot diverge."""
         cycles, rows = np.repeat(_CYCLES[:, None], len(self.points), 1), np.arange(len(self.points))
-        for spread in (0.15, 0.04, 0.01, 0):
+        for spread in (0.15, 0.04, 0.01, 0.002, 0):
             angles = 2 * np.pi * cycles[..., None] * self.times
             terms = np.stack([np.ones_like(angles), np.sin(angles), np.cos(angles)], axis=-1)
             curves, errors = self.fit(terms, self.points[..., column])

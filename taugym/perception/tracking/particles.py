@@ -15,6 +15,15 @@ from taugym.perception.tracking.rims import BORDER, LEAST_RADIUS, MOST_RADIUS
 PERIOD_US, PARTICLES = 5_000, 64
 _PERIOD = PERIOD_US / 1e6
 _SEARCH_WHILE_LOST, _SEARCH_WHILE_LOCKED = 4, 20  # updates from one search to the next
+# The map fades while the circle moves this many pixels, within these limits in seconds.
+_SMEAR, _BRIEFEST, _LONGEST = 1.5, 0.006, 0.05
+# Fits, where a whole busy rim gives 1: enough to follow, to trust, to tilt by and to start from.
+_VISIBLE, _FAINT, _SURE, _FOUND = 0.07, 0.15, 0.2, 0.25
+_RIVAL = 0.15  # by how much another circle must fit better to take over
+_SHARPNESS = 12.0  # of the likelihood
+_SCATTER, _SPEED_SCATTER, _RADIUS_SCATTER = 0.5, 0.25, 0.4  # pixels, of the drift, of the rest
+_AGILITY, _TILTING = 0.15, 0.02  # how quickly the velocity and the tilt follow what is seen
+_LAG, _FADE_LAG = 0.006, 0.5  # the pixels', in seconds; and the map's, of its fading time
 
 FIX = record_type(
     t=np.float64, x=np.float64, y=np.float64, radius=np.float64, confidence=np.float64
@@ -30,25 +39,6 @@ BELIEF = record_type(
     confidence=np.float64,
     patience=np.float64,  # seconds for which the circle may stay unseen
 )
-
-
-class Tuning(NamedTuple):
-    smear: float = 1.5  # pixels that the circle moves while the map fades by 1 / e
-    briefest: float = 0.006
-    longest: float = 0.05
-    sharpness: float = 12.0
-    faint: float = 0.15
-    visible: float = 0.07
-    found: float = 0.25
-    rival: float = 0.15
-    scatter: float = 0.5
-    speed_scatter: float = 0.25
-    radius_scatter: float = 0.4
-    agility: float = 0.15
-    lag: float = 0.006
-    fade_lag: float = 0.5
-    tilting: float = 0.02
-    sure: float = 0.2
 
 
 class Workspace(NamedTuple):
@@ -96,13 +86,13 @@ def _gather(space: Workspace, circle: Vector) -> None:
 
 
 @subroutine
-def _weigh(belief: Record, space: Workspace, tuning: Tuning) -> Vector:
+def _weigh(belief: Record, space: Workspace) -> Vector:
     """Move and score the particles. Returns their weighted mean."""
     drift, best = scaled(read(belief.velocity), _PERIOD), -1.0
-    usual = tuning.scatter + tuning.speed_scatter * _speed(belief) * _PERIOD
+    usual = _SCATTER + _SPEED_SCATTER * _speed(belief) * _PERIOD
     for index in range(PARTICLES):
         spread = usual * (3.0 if index % 8 == 0 else 1.0)  # a few leap, to catch a sudden start
-        step = normal(belief), normal(belief), normal(belief) * tuning.radius_scatter
+        step = normal(belief), normal(belief), normal(belief) * _RADIUS_SCATTER
         circle = moved(moved(read(space.particles[0, index]), drift, 1.0), step, spread)
         circle = _bounded(circle, space)
         write(space.particles[1, index], circle)
@@ -110,9 +100,7 @@ def _weigh(belief: Record, space: Workspace, tuning: Tuning) -> Vector:
         best = max(best, space.weights[index])
     total, mean = 0.0, (0.0, 0.0, 0.0)
     for index in range(PARTICLES):
-        weight = math.exp(
-            tuning.sharpness * (space.weights[index] - best) / max(best, tuning.faint)
-        )
+        weight = math.exp(_SHARPNESS * (space.weights[index] - best) / max(best, _FAINT))
         total += weight
         space.weights[index], mean = total, moved(mean, read(space.particles[1, index]), weight)
     return scaled(mean, 1.0 / total)
@@ -129,22 +117,22 @@ def _resample(belief: Record, space: Workspace) -> None:
 
 
 @inline
-def _retilt(belief: Record, space: Workspace, tuning: Tuning) -> None:
+def _retilt(belief: Record, space: Workspace) -> None:
     """The tilt changes slowly, so one step uphill in each update keeps up with it."""
     circle, (right, down) = read(belief.circle), _tilt(belief)
     for axis in range(2):
         across, along = (1 - axis) * 1.5 / circle[2], axis * 1.5 / circle[2]
         more = rims.fit(space.heat, circle, (right + across, down + along))
         less = rims.fit(space.heat, circle, (right - across, down - along))
-        tilt = 0.995 * belief.tilt[axis] + tuning.tilting * (more - less) / belief.fit
+        tilt = 0.995 * belief.tilt[axis] + _TILTING * (more - less) / belief.fit
         belief.tilt[axis] = min(max(tilt, -rims.MOST_TILT), rims.MOST_TILT)
 
 
 @subroutine
-def _follow(belief: Record, space: Workspace, tuning: Tuning) -> None:
-    mean = _weigh(belief, space, tuning)
+def _follow(belief: Record, space: Workspace) -> None:
+    mean = _weigh(belief, space)
     belief.fit, velocity = rims.fit(space.heat, mean, _tilt(belief)), read(belief.velocity)
-    if belief.fit < tuning.visible:  # a still paddle makes no events, so it stays where it was
+    if belief.fit < _VISIBLE:  # a still paddle makes no events, so it stays where it was
         write(belief.velocity, scaled(velocity, 0.85))
         write(belief.circle, _bounded(moved(read(belief.circle), velocity, _PERIOD), space))
         _gather(space, read(belief.circle))
@@ -152,11 +140,11 @@ def _follow(belief: Record, space: Workspace, tuning: Tuning) -> None:
         return
     _resample(belief, space)
     seen = scaled(between(read(belief.circle), mean), 1.0 / _PERIOD)
-    write(belief.velocity, moved(velocity, between(velocity, seen), tuning.agility))
+    write(belief.velocity, moved(velocity, between(velocity, seen), _AGILITY))
     write(belief.circle, mean)
-    if belief.fit > tuning.sure:
-        _retilt(belief, space, tuning)
-    if belief.fit > tuning.faint:
+    if belief.fit > _SURE:
+        _retilt(belief, space)
+    if belief.fit > _FAINT and rims.is_round(space.heat, mean, _tilt(belief)):
         belief.confidence, belief.patience = 1.0, 3.0 if _speed(belief) < 100.0 else 0.2
     else:
         belief.confidence = max(belief.confidence - _PERIOD / 3.0, 0.0)
@@ -178,12 +166,12 @@ def _climb(space: Workspace, circle: Vector, tilt: tuple[float, float]) -> tuple
 
 
 @subroutine
-def _look_everywhere(belief: Record, space: Workspace, tuning: Tuning) -> None:
+def _look_everywhere(belief: Record, space: Workspace) -> None:
     circle, found = _climb(space, rims.search(space.heat, space.coarse, space.votes), _tilt(belief))
     apart = between(read(belief.circle), circle)
-    if belief.confidence > 0.0 and (found < belief.fit + tuning.rival or dot(apart, apart) < 4.0):
+    if belief.confidence > 0.0 and (found < belief.fit + _RIVAL or dot(apart, apart) < 4.0):
         return
-    if found > tuning.found:
+    if found > _FOUND and rims.is_round(space.heat, circle, _tilt(belief)):
         if belief.confidence == 0.0 or dot(apart, apart) > circle[2] ** 2:
             write(belief.velocity, (0.0, 0.0, 0.0))
         write(belief.circle, circle)
@@ -192,7 +180,7 @@ def _look_everywhere(belief: Record, space: Workspace, tuning: Tuning) -> None:
 
 
 @kernel
-def track(beliefs: Array, space: Workspace, tuning: Tuning, events: Array, fixes: Array) -> None:
+def track(beliefs: Array, space: Workspace, events: Array, fixes: Array) -> None:
     """One update for each of `fixes`. Events that come after the last are kept in the map."""
     belief, used = beliefs[0], 0
     for index in range(len(fixes)):
@@ -201,15 +189,15 @@ def track(beliefs: Array, space: Workspace, tuning: Tuning, events: Array, fixes
             rims.add_event(space.heat, space.bursts, events[used])
             used += 1
         if belief.confidence > 0.0:
-            _follow(belief, space, tuning)
+            _follow(belief, space)
         locked = belief.confidence > 0.0
         if belief.updates % (_SEARCH_WHILE_LOCKED if locked else _SEARCH_WHILE_LOST) == 0:
-            _look_everywhere(belief, space, tuning)
+            _look_everywhere(belief, space)
         speed = _speed(belief) if locked else 60.0
-        memory = min(max(tuning.smear / (speed + 1e-9), tuning.briefest), tuning.longest)
+        memory = min(max(_SMEAR / (speed + 1e-9), _BRIEFEST), _LONGEST)
         rims.fade(space.heat, math.exp(-_PERIOD / memory))
         # The map and the pixels both show the recent past, so the circle has moved on since.
-        lag = tuning.lag + tuning.fade_lag * memory
+        lag = _LAG + _FADE_LAG * memory
         fix, now = fixes[index], moved(read(belief.circle), read(belief.velocity), lag)
         fix.x, fix.y, fix.radius = now
         fix.t, fix.confidence = belief.clock / 1e6, belief.confidence

@@ -19,7 +19,7 @@ _WORTH = np.array([0.35, 1.0, 0.6, 0.2, 0.0], np.float32)
 _ANGLES = np.arange(96) * math.tau / 96
 _COS, _SIN = np.cos(_ANGLES).astype(np.float32), np.sin(_ANGLES).astype(np.float32)
 _SEARCH_RADII = np.geomspace(LEAST_RADIUS + 1, MOST_RADIUS - 4, 17) / 2
-_SEARCH_STRIDE = 4
+_SEARCH_STRIDE, _ARC, _LEAST_ARCS, _LEAST_ARC_FIT = 4, 6, 10, 0.12
 
 
 @inline
@@ -52,18 +52,20 @@ def _between_pixels(heat: FloatArray, x: float, y: float) -> float:
 
 
 @inline
-def _ring(heat: FloatArray, x: float, y: float, radius: float, skew: Skew, stride: int) -> float:
+def _ring(heat: FloatArray, x: float, y: float, radius: float, skew: Skew, angles: range) -> float:
     total, across, down = np.float32(0.0), np.float32(x + BORDER), np.float32(y + BORDER)
     xx, xy = np.float32(radius * (1.0 + skew[0])), np.float32(radius * skew[1])
     yx, yy = np.float32(radius * skew[2]), np.float32(radius * (1.0 + skew[3]))
-    for angle in range(0, len(_COS), stride):
+    for angle in angles:
         cos, sin = _COS[angle], _SIN[angle]
         total += _between_pixels(heat, across + xx * cos + xy * sin, down + yx * cos + yy * sin)
-    return float(total) * stride / len(_COS)
+    return float(total) / len(angles)
 
 
-@subroutine
-def fit(heat: FloatArray, circle: Vector, tilt: tuple[float, float]) -> float:
+@inline
+def _arc_fit(
+    heat: FloatArray, circle: Vector, tilt: tuple[float, float], start: int, stop: int
+) -> float:
     """Activity on the rim less that on either side, which clutter and noise have as much of.
 
     Away from the image's middle, a disc that is tilted by a few degrees is a clear ellipse.
@@ -73,9 +75,25 @@ def fit(heat: FloatArray, circle: Vector, tilt: tuple[float, float]) -> float:
     right, down = x / half_width - 1.0, (y - half_height) / max(half_width, half_height)
     skew = right * tilt[0], right * tilt[1], down * tilt[0], down * tilt[1]
     stride, gap = 1 if radius > 18.0 else 2, 2.0 + 0.08 * radius
-    inside = _ring(heat, x, y, radius - gap, skew, 3)
-    outside = _ring(heat, x, y, radius + gap, skew, 3)
-    return _ring(heat, x, y, radius, skew, stride) - 0.7 * inside - 0.3 * outside
+    inside = _ring(heat, x, y, radius - gap, skew, range(start, stop, 3))
+    outside = _ring(heat, x, y, radius + gap, skew, range(start, stop, 3))
+    return (
+        _ring(heat, x, y, radius, skew, range(start, stop, stride)) - 0.7 * inside - 0.3 * outside
+    )
+
+
+@subroutine
+def fit(heat: FloatArray, circle: Vector, tilt: tuple[float, float]) -> float:
+    return _arc_fit(heat, circle, tilt, 0, len(_COS))
+
+
+@subroutine
+def is_round(heat: FloatArray, circle: Vector, tilt: tuple[float, float]) -> bool:
+    """Whether most of the rim is there. Straight edges and corners touch it only here and there."""
+    arcs = 0
+    for start in range(0, len(_COS), _ARC):
+        arcs += _arc_fit(heat, circle, tilt, start, start + _ARC) > _LEAST_ARC_FIT
+    return arcs >= _LEAST_ARCS
 
 
 @inline

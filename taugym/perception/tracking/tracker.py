@@ -7,7 +7,7 @@ from taugym.core.errors import UsageError
 from taugym.events import Events, as_events
 from taugym.events.columns import check_inside, check_order
 from taugym.events.types import Size, sensor_size
-from taugym.perception.tracking.particles import BELIEF, FIX, PERIOD_US, Tuning, Workspace, track
+from taugym.perception.tracking.particles import BELIEF, FIX, PERIOD_US, Workspace, track
 
 MAX_SECONDS = 3600  # in one step
 
@@ -40,5 +40,5 @@ class CircleTracker:
         if (span := end_us - int(self._belief["clock"][0])) > MAX_SECONDS * 10**6:
             raise UsageError(f"One step spans {span / 1e6:,.0f} s; the limit is {MAX_SECONDS} s.")
         fixes, self._latest = np.zeros(span // PERIOD_US, FIX), end_us
-        track(self._belief, self._space, Tuning(), events, fixes)
+        track(self._belief, self._space, events, fixes)
         return fixes

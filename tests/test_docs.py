@@ -1,0 +1,43 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from taugym.assets import MODELS
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), MODELS / "README.md"]
+HALL = """<sdf><world><model name="wall"><pose>5 2 1 0 0 0</pose><link><collision><geometry>
+<box><size>10 0.1 2</size></box></geometry></collision></link></model></world></sdf>"""
+
+
+def examples(page):
+    return re.findall(r"```python\n(.*?)```", page.read_text(), re.S)
+
+
+@pytest.mark.parametrize("page", [*filter(examples, PAGES[1:])], ids=lambda page: page.stem)
+def test_each_python_example_runs(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("hall.sdf").write_text(HALL)
+    for example in examples(page):
+        exec(example, names := {})
+        assert len(names) > 2
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_each_link_leads_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
+            assert anchor in [re.sub(r"[^\w-]", "", each.replace(" ", "-")) for each in headings]
+
+
+def test_every_model_has_a_card_and_all_are_small():
+    cards, files = (
+        (MODELS / "README.md").read_text(),
+        set(MODELS.iterdir()) - {MODELS / "README.md"},
+    )
+    assert [file.name for file in files if f"`{file.name}`" not in cards] == []
+    assert sum(file.stat().st_size for file in files) < 25e6
