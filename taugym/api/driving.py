@@ -1,25 +1,26 @@
 """Runs a policy on a real or recorded rig."""
 
 import contextlib
+import csv
 import itertools
 import statistics
 import time
 from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import numpy as np
 
 from taugym.api.policies import load_policy
 from taugym.core.arrays import Array
 from taugym.core.errors import UsageError
+from taugym.core.policy import Policy
 from taugym.core.progress import progress_bar
 from taugym.envs import REAL_IDS
 from taugym.envs.adapters import batch_type
 from taugym.envs.real import RealBatch
 from taugym.evaluation.rollouts import decision_time, drive
-from taugym.evaluation.storage import write_csv
 from taugym.hardware.rig import Finding
 
 _PARTS = {2: ("speed", "turn_rate"), 4: ("vx", "vy", "vz", "grasp")}
@@ -31,6 +32,12 @@ def _open(env_id: str, options: dict[str, Any]) -> "contextlib.closing[RealBatch
     return contextlib.closing(kind(1, **options))
 
 
+def _new_table(path: Path) -> TextIO:
+    """It is written row by row, so a run that is cut short keeps what it did."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path.open("w", newline="")
+
+
 def check(env_id: str, options: dict[str, Any]) -> list[Finding]:
     with _open(env_id, options) as batch:
         return batch.check()
@@ -39,7 +46,7 @@ def check(env_id: str, options: dict[str, Any]) -> list[Finding]:
 class _Status:
     def __init__(self) -> None:
         self._times, self._latencies = deque[float](maxlen=40), deque[float](maxlen=10_000)
-        self.steps, self.line = 0, "No step was made."
+        self.steps, self.line = 0, ""
 
     def add(self, outcome: Array) -> None:
         self.steps += 1
@@ -58,60 +65,49 @@ class _Status:
         return f"{self.steps} steps{latency}, {dropped} dropped"
 
 
+def _steps(
+    batch: RealBatch, policy: Policy, episodes: int, seconds: float
+) -> Iterator[tuple[int, Array]]:
+    """Each step's episode and outcome."""
+    deadline = None
+    for episode in range(episodes):
+        for _, outcomes in itertools.islice(drive(batch, policy, np.zeros(1, np.int64)), 1, None):
+            yield episode, outcomes[0]
+            deadline = deadline or time.monotonic() + seconds
+            if outcomes[0]["emergency_stop"] or time.monotonic() > deadline:
+                return
+
+
+def _rehearsed(policy: Any, batch: RealBatch) -> Policy:
+    """A policy that cannot run, or is slow the first time, shows that before anything moves."""
+    fitted, example = load_policy(policy, batch), batch.observation_space.sample()
+    decision_time(fitted, {key: np.zeros_like(value) for key, value in example.items()}, 1)
+    return fitted
+
+
 def run(
     env_id: str,
     policy: Any,
     episodes: int,
-    seconds: float | None,
+    seconds: float,
     out: Path | None,
     options: dict[str, Any],
 ) -> tuple[str, bool]:
     """Returns a line on how it went, and whether it ended by an emergency stop."""
-    status, ending, problem = _Status(), "", list[BaseException]()
-
-    def steps() -> Iterator[dict[str, Any]]:
-        nonlocal ending
-        started = None
-        for episode in range(episodes):
-            for _, (outcome,) in itertools.islice(
-                drive(batch, fitted, np.zeros(1, np.int64)), 1, None
-            ):
-                status.add(outcome)
-                advance(1, status.line)
-                parts = zip(
-                    _PARTS[len(outcome["command"])], outcome["command"].tolist(), strict=True
+    status = _Status()
+    with contextlib.ExitStack() as stack:
+        table = out and csv.writer(stack.enter_context(_new_table(out)))
+        batch = stack.enter_context(_open(env_id, options))
+        advance = stack.enter_context(progress_bar("Driving", None))
+        fitted = _rehearsed(policy or batch.usual_policies[0], batch)
+        for episode, outcome in _steps(batch, fitted, episodes, seconds):
+            if table and not status.steps:
+                table.writerow(["episode", "step", *_PARTS[len(outcome["command"])], "sent"])
+            status.add(outcome)
+            advance(1, status.line)
+            if table:
+                table.writerow(
+                    [episode, status.steps, *outcome["command"].round(5), int(outcome["sent"])]
                 )
-                yield {
-                    "episode": episode,
-                    "step": status.steps,
-                    **dict(parts),
-                    "sent": bool(outcome["sent"]),
-                }
-                started = started or time.monotonic()
-                ending = next(
-                    (v for k, v in batch.scorecard.endings.items() if outcome[k]), "Stopped"
-                )
-                if outcome["emergency_stop"] or time.monotonic() - started > (seconds or np.inf):
-                    return
-
-    def kept() -> Iterator[dict[str, Any]]:
-        try:
-            yield from steps()
-        except BaseException as error:  # the table so far is still written
-            problem.append(error)
-        batch.halt("finished")
-
-    with _open(env_id, options) as batch, progress_bar("Driving", None) as advance:
-        fitted = load_policy(policy or batch.usual_policies[0], batch)
-        blank = {
-            key: np.zeros_like(value) for key, value in batch.observation_space.sample().items()
-        }
-        decision_time(fitted, blank, 1)  # a policy that cannot run fails before anything moves
-        if out:
-            write_csv(out, kept())
-        else:
-            deque(kept(), 0)
-        if problem:
-            raise problem[0]
-        latched = bool(batch.rig.interlock and batch.rig.interlock.latched)
-        return f"{ending}: {status.summary(batch.rig.dropped)}. Last: {status.line}", latched
+    ending = f"{batch.scorecard.ending(outcome)}: {status.summary(outcome['dropped'])}"
+    return f"{ending}. Last: {status.line}", bool(outcome["emergency_stop"])

@@ -1,10 +1,9 @@
 """Publishes the simulator on real middleware, in real time, to rehearse without a robot."""
 
 import contextlib
-import itertools
 import shlex
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -14,35 +13,35 @@ from taugym.core.errors import UsageError
 from taugym.core.eye import EYE
 from taugym.core.lens import Lens
 from taugym.core.robot import CONTROL_PERIOD
-from taugym.envs.adapters import batch_type
+from taugym.envs.adapters import simulated_type
 from taugym.envs.batch import Batch
 from taugym.envs.handover import Handover
 from taugym.envs.navigation import Navigation
 from taugym.evaluation.report import set_arguments
+from taugym.events import Events, join
+from taugym.hardware.rig import paced
 from taugym.hardware.ros.server import JackalServer
 from taugym.hardware.yarp.server import FINGER, FINGER_SHUT, SERVED_FORMAT, EventPort, FakeArm
+from taugym.perception.memory import windows
 
 NAMESPACE = "taugym_sim"  # not a real robot's, so that a rehearsal cannot move one
 _STEP_US, _PACKETS, _UNHURRIED = round(CONTROL_PERIOD * 1e6), 5, 10**9
-Say = Callable[[str], None]
-
-
-def _ticks() -> Iterator[float]:
-    """The time of each control step, as it comes. A late step delays those after it."""
-    due = time.monotonic()
-    for count in itertools.count():
-        time.sleep(max(due - time.monotonic(), 0))
-        due = max(due, time.monotonic() - CONTROL_PERIOD) + CONTROL_PERIOD
-        yield count * CONTROL_PERIOD
+_PAUSE = 10  # steps before each offer
 
 
 def _verdict(batch: Batch, outcome: Array) -> str:
-    ending = next(text for key, text in batch.scorecard.endings.items() if outcome[key])
-    return f"Seed {outcome['seed']}: {ending}."
+    return f"Seed {outcome['seed']}: {batch.scorecard.ending(outcome)}."
 
 
-def jackal_settings(ros: str, namespace: str) -> dict[str, Any]:
-    return {"ros": ros, "namespace": namespace}
+def _invitation(env_id: str, settings: dict[str, Any]) -> str:
+    words = "taugym", "drive", env_id, *set_arguments(settings)
+    return f"Serving. Drive it with: {shlex.join(words)}"
+
+
+def _warm_up(batch: Batch) -> None:
+    batch.reset(batch.everyone)
+    batch.act(batch.everyone, np.zeros((1, *batch.action_space.shape)))
+    batch.observe(batch.everyone)
 
 
 def icub_settings(namespace: str) -> dict[str, Any]:
@@ -58,22 +57,25 @@ def icub_settings(namespace: str) -> dict[str, Any]:
     }
 
 
-def _serve_jackal(batch: Navigation, server: JackalServer, seeds: Iterator[int], say: Say) -> None:
+def _serve_jackal(
+    batch: Navigation, ros: str, namespace: str, seeds: Iterable[int]
+) -> Iterator[str]:
     """The robot starts each episode at rest."""
-    ids, ticks, started = batch.everyone, _ticks(), time.time()
-    for seed in seeds:
-        batch.reset(ids, batch.seed(seed))
-        batch.rig.bodies["speed"] = 0
-        while True:
-            seen, (outcome,) = batch.observe(ids)
-            server.publish(
-                seen["image"][0], seen["velocity"][0], outcome["pose"], started + next(ticks)
-            )
-            if outcome["terminated"]:
-                break
-            time.sleep(CONTROL_PERIOD / 2)  # for the answer to this frame to come
-            batch.rig.command(ids, np.array([server.command()]))
-        say(_verdict(batch, outcome))
+    ids, ticks, started = batch.everyone, paced(CONTROL_PERIOD), time.time()
+    with contextlib.closing(JackalServer(ros, namespace, batch.options.camera)) as server:
+        yield _invitation("TTTJackal-v0", {"ros": ros, "namespace": namespace})
+        for seed in seeds:
+            batch.reset(ids, batch.seed(seed))
+            batch.rig.bodies["speed"] = 0
+            while True:
+                seen, (outcome,) = batch.observe(ids)
+                seconds = started + next(ticks) * CONTROL_PERIOD
+                server.publish(seen["image"][0], seen["velocity"][0], outcome["pose"], seconds)
+                if outcome["terminated"]:
+                    break
+                time.sleep(CONTROL_PERIOD / 2)  # for the answer to this frame to come
+                batch.rig.command(ids, np.array([server.command()]))
+            yield _verdict(batch, outcome)
 
 
 class _ServedLimbs:
@@ -91,84 +93,52 @@ class _ServedLimbs:
         hand[:, 3:] = (self._place - earlier) / CONTROL_PERIOD
 
 
-def _serve_icub(
-    batch: Handover, port: EventPort, arm: FakeArm, seeds: Iterator[int], say: Say
-) -> None:
+def _send_step(port: EventPort, events: Events, tick: int) -> None:
+    """One control period's events, whose times count from its start, as a few packets."""
+    span = _STEP_US // _PACKETS
+    for part, start, end in windows(events, 0, _PACKETS, span)[:-1]:
+        shifted = part.copy()
+        shifted["t"] += tick * _STEP_US
+        port.send(shifted, tick * _STEP_US + end, end - start)
+
+
+def _serve_icub(batch: Handover, namespace: str, seeds: Iterable[int]) -> Iterator[str]:
     """Each offer starts once someone listens and the hand is open."""
-    ids, ticks, batch.rig.limbs = batch.everyone, _ticks(), _ServedLimbs(arm)
-
-    def send(fresh: bool) -> None:
-        now, events = (
-            round(next(ticks) * 1e6) + _STEP_US,
-            batch.events[0][: None if fresh else 0].copy(),
-        )
-        events["t"] += now - _STEP_US * int(batch.rig.robots["steps"][0])
-        ends = now - _STEP_US // _PACKETS * np.arange(_PACKETS)[::-1]
-        for part, end in zip(
-            np.split(events, events["t"].searchsorted(ends, "right")), ends.tolist(), strict=False
-        ):
-            port.send(part, end, _STEP_US // _PACKETS)
-
-    for seed in seeds:
-        batch.reset(ids, batch.seed(seed))
-        outcome = batch.observe(ids)[1][0]
-        for _ in range(10):
-            send(False)
-            while not port.listeners or arm.state()[1]:
-                send(False)
-        while not outcome["terminated"]:
-            batch.act(ids, np.array([[0, 0, 0, float(arm.state()[1])]]))
+    ids, ticks, settings = batch.everyone, paced(CONTROL_PERIOD), icub_settings(namespace)
+    batch.rig.limbs = _ServedLimbs(arm := FakeArm(settings["arm_port"]))
+    with contextlib.closing(EventPort(settings["events_port"])) as port:
+        yield _invitation("HandoverICub-v0", settings)
+        for seed in seeds:
+            ready = 0
+            while ready < _PAUSE:
+                _send_step(port, join([]), next(ticks))
+                ready = ready + 1 if port.listeners and not arm.state()[1] else 0
+            batch.reset(ids, batch.seed(seed))
             outcome = batch.observe(ids)[1][0]
-            send(True)
-        say(_verdict(batch, outcome))
-    for _ in range(20):  # while the hand closes
-        send(False)
+            while not outcome["terminated"]:
+                started = _STEP_US * int(batch.rig.robots["steps"][0])
+                batch.act(ids, np.array([[0, 0, 0, float(arm.state()[1])]]))
+                outcome = batch.observe(ids)[1][0]
+                batch.events[0]["t"] -= started
+                _send_step(port, batch.events[0], next(ticks))
+            yield _verdict(batch, outcome)
+        for _ in range(2 * _PAUSE):  # while the hand closes
+            _send_step(port, join([]), next(ticks))
 
 
 def serve(
-    env_id: str,
-    ros: str,
-    namespace: str,
-    seed: int,
-    episodes: int | None,
-    say: Say,
-    options: dict[str, Any],
-) -> None:
-    """`say` gets the options to drive with, once all is up, and then each episode's ending."""
-    kind, seeds = batch_type(env_id), itertools.islice(itertools.count(seed), episodes)
-    with contextlib.ExitStack() as stack:
-
-        def warmed(batch: Any) -> Any:
-            stack.callback(batch.close)
-            batch.reset(batch.everyone)
-            batch.act(batch.everyone, np.zeros((1, *batch.action_space.shape)))
-            batch.observe(batch.everyone)
-            return batch
-
-        if issubclass(kind, Navigation):
-            fixed = {
-                "observe": ["image"],
-                "perception": "geometric",
-                "max_episode_steps": _UNHURRIED,
-            }
-            driven = warmed(kind(1, False, **{"image_size": (640, 480)} | options | fixed))
-            server = stack.enter_context(
-                contextlib.closing(JackalServer(ros, namespace, driven.options.camera))
-            )
-            say(drive_command("TTTJackal-v0", jackal_settings(ros, namespace)))
-            _serve_jackal(driven, server, seeds, say)
-        elif kind is Handover:
-            settings = icub_settings(namespace)
-            fixed = {"forecaster": "none", "physics": "kinematic", "delay": 0, "tracker": "events"}
-            offered = warmed(Handover(1, False, **options | fixed))
-            port = stack.enter_context(contextlib.closing(EventPort(settings["events_port"])))
-            arm = stack.enter_context(contextlib.closing(FakeArm(settings["arm_port"])))
-            say(drive_command("HandoverICub-v0", settings))
-            _serve_icub(offered, port, arm, seeds, say)
+    env_id: str, ros: str, namespace: str, seeds: Iterable[int], options: dict[str, Any]
+) -> Iterator[str]:
+    """Yields the command to drive with, once all is up, and then each episode's ending."""
+    fixed: dict[str, Any] = {"forecaster": "none", "physics": "kinematic", "delay": 0}
+    if issubclass(kind := simulated_type(env_id), Navigation):
+        fixed = {"observe": ["image"], "perception": "geometric", "max_episode_steps": _UNHURRIED}
+        options = {"image_size": (640, 480)} | options
+    with contextlib.closing(kind(1, False, **options | fixed)) as batch:
+        _warm_up(batch)
+        if isinstance(batch, Navigation):
+            yield from _serve_jackal(batch, ros, namespace, seeds)
+        elif isinstance(batch, Handover) and batch.options.has_events:
+            yield from _serve_icub(batch, namespace, seeds)
         else:
-            raise UsageError(f"{env_id} is not simulated, so it cannot be served.")
-
-
-def drive_command(env_id: str, settings: dict[str, Any]) -> str:
-    words = "taugym", "drive", env_id, *set_arguments(settings)
-    return f"Serving. Drive it with: {shlex.join(words)}"
+            raise UsageError('A served handover needs tracker="events".')

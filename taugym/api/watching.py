@@ -34,8 +34,7 @@ def watch(env_id: str, policy: Any, seed: int, video: Path | None, options: dict
         shown = 0.0
         for step, (_, outcomes) in enumerate(drive(batch, fitted, batch.seed(seed))):
             outcome = outcomes[0]
-            endings = (text for key, text in batch.scorecard.endings.items() if outcome[key])
-            verdict = f"{next(endings, 'Stopped')} after {step / FPS:.1f} s."
+            verdict = f"{batch.scorecard.ending(outcome)} after {step / FPS:.1f} s."
             advance(outcome["progress"] - shown)
             shown = outcome["progress"]
             yield batch.draw(0)

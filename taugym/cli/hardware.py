@@ -1,5 +1,7 @@
 """`taugym drive` and `taugym serve`."""
 
+import itertools
+import math
 import signal
 import sys
 from pathlib import Path
@@ -43,7 +45,7 @@ def drive(
         raise typer.Exit(not all(each.good for each in found))
     if out:
         check_unused(out, overwrite)
-    summary, emergency = driving.run(env_id, policy, episodes, seconds, out, options)
+    summary, emergency = driving.run(env_id, policy, episodes, seconds or math.inf, out, options)
     print(summary)
     raise typer.Exit(emergency)
 
@@ -64,16 +66,7 @@ def serve(
     if ros not in (releases := ("jazzy", "humble", "noetic")):
         raise unknown("ROS release", ros, releases)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # so that the arm's process ends too
-    options, namespace = (
-        parse_options(settings, env_id),
-        serving.NAMESPACE if namespace is None else namespace,
-    )
-    serving.serve(
-        env_id,
-        ros,
-        namespace.strip("/"),
-        seed,
-        episodes,
-        lambda line: print(line, flush=True),
-        options,
-    )
+    name = (serving.NAMESPACE if namespace is None else namespace).strip("/")
+    seeds = itertools.islice(itertools.count(seed), episodes)
+    for line in serving.serve(env_id, ros, name, seeds, parse_options(settings, env_id)):
+        print(line, flush=True)

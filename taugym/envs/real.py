@@ -66,7 +66,8 @@ class RealBatch(Batch):
         if options.replay and (options.replay / MANIFEST).is_file():
             if (manifest := Manifest.read(options.replay)).robot != self.robot:
                 raise UsageError(f"{options.replay} is of a {manifest.robot}, not a {self.robot}.")
-            self.options = options = self.options_type.checked(manifest.options | given)
+            kept = {k: v for k, v in manifest.options.items() if k in options.RECORDED}
+            self.options = options = self.options_type.checked(kept | given)
         self._prepare()
         size = self.action_space.shape[0]
         self._outcome = record_type(
@@ -122,6 +123,7 @@ class RealBatch(Batch):
         self._to_arm = False
 
     def halt(self, reason: str, disarm: bool = False) -> None:
+        self._to_arm &= not disarm
         if self._connected and (interlock := self.rig.interlock):
             (interlock.disarm if disarm else interlock.halt)(reason)
 
@@ -135,6 +137,8 @@ class RealBatch(Batch):
 
     def checked(self, actions: Any, leading: tuple[int, ...]) -> Array:
         with self._guarded():
+            if not self._connected:
+                raise UsageError("The robot is not connected: call reset() before step().")
             return super().checked(actions, leading)
 
     def _reset(self, ids: IntArray, seeds: IntArray, options: dict[str, Any]) -> None:
@@ -170,10 +174,8 @@ class RealBatch(Batch):
         if rig.interlock:
             outcome["armed"], outcome["emergency_stop"] = rig.interlock.armed, rig.interlock.latched
             outcome["stopped_by"] = rig.interlock.reason
-        outcome["terminated"], outcome["dropped"] = (
-            outcome["emergency_stop"] | outcome["grasped"],
-            rig.dropped,
-        )
+        outcome["dropped"] = rig.dropped
+        outcome["terminated"] = outcome["emergency_stop"] | outcome["grasped"]
         outcome["truncated"] = rig.finished or self._steps == self.options.max_episode_steps
         if outcome["terminated"] or outcome["truncated"]:
             self.halt("episode ended")

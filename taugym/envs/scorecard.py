@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from taugym.core.arrays import record_type
+from taugym.core.arrays import Array, record_type
 
 OF_SUCCESSES = {"time_to_grasp"}  # measures that only a successful episode has
 
@@ -33,6 +33,9 @@ class Scorecard(NamedTuple):
         return record_type(
             seed=np.int64, success=np.bool_, **own, seconds=np.float64, reward=np.float64
         )
+
+    def ending(self, outcome: Array) -> str:
+        return next((text for field, text in self.endings.items() if outcome[field]), "Stopped")
 
     @property
     def shown(self) -> dict[str, Measure]:

@@ -96,7 +96,9 @@ class Interlock:
                 return False
             self._moving = True
             command()
-            return True
+            if not self.armed:  # a signal's handler ran in the middle of this
+                self._stop()
+            return self.armed
 
     def halt(self, reason: str) -> None:
         """Command a stop. An unarmed rig sends nothing, since someone else may be driving."""

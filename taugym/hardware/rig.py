@@ -1,8 +1,9 @@
 """What every real or recorded rig has besides the `Rig` protocol."""
 
+import itertools
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,6 +41,15 @@ def wait_for(condition: Callable[[], object], seconds: float) -> bool:
             return False
         time.sleep(0.02)
     return True
+
+
+def paced(period: float) -> Iterator[int]:
+    """Counts periods as they pass. After a stall it goes on, and does not rush to catch up."""
+    due = time.monotonic()
+    for count in itertools.count():
+        time.sleep(max(due - time.monotonic(), 0))
+        due = max(due, time.monotonic() - period) + period
+        yield count
 
 
 def one_reading(elapsed: float, velocity: Any = (0, 0), **channels: Any) -> Reading:

@@ -70,6 +70,17 @@ def test_an_emergency_stop_latches_until_it_is_armed_again(ros, status):
         get_moving(robot, env)
 
 
+def test_a_stop_that_is_on_at_the_start_cancels_the_arming(ros):
+    with Robot(ros, pressed=True) as robot, make(robot, armed=True) as env:
+        with pytest.raises(UsageError, match="emergency stop is on"):
+            env.reset()
+        robot.set(pressed=False)
+        time.sleep(0.3)
+        env.reset()
+        assert not env.step([0.2])[4]["armed"]
+    assert robot.commands() == []
+
+
 def test_an_action_on_an_old_frame_is_not_sent_and_old_frames_are_dropped(robot):
     with moving(robot) as env:
         tracemalloc.start()

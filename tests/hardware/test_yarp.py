@@ -216,3 +216,17 @@ def test_a_missing_name_server_is_an_error(monkeypatch, tmp_path):
     with taugym("drive HandoverICub-v0 --set connect_timeout=2") as driver:
         code, printed = driver.finish()
     assert (code, "No YARP name server answers" in printed) == (1, True), printed
+
+
+def test_serving_will_not_take_over_an_arm_that_is_there(station):
+    with pytest.raises(UsageError, match="is in use"):
+        FakeArm(station.options["arm_port"])
+
+
+def test_an_arm_that_does_not_follow_latches_a_stop(station):
+    with station.make(armed=True, max_speed=0.3, max_joint_speed=2) as env:
+        env.reset()
+        env.unwrapped.batch.rig._arm._board.put = lambda *_: None  # as if it were held
+        until(lambda: env.step([0.3, 0, 1, 0])[2], "the stop")
+        info = env.step([0.3, 0, 1, 0])[4]
+    assert (info["armed"], info["stopped_by"]) == (False, "the arm does not follow")

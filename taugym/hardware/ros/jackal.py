@@ -27,6 +27,7 @@ _KINDS = {
     "stop": (messages.BOOL,),
     "status": (messages.STATUS,),
 }
+_MOMENT = 1.0  # seconds
 _WATCHED = {"image": "frames", "odometry": "odometry"}
 
 
@@ -48,7 +49,7 @@ class JackalRig(SingleRig):
         self._transport = connect(link.ros, "taugym", link.patience.connecting)
         self._latest: dict[str, Any] = {}
         self._counts, self._taken, self._arrival = Counter[str](), 0, 0.0
-        self._news, self._subscribed = threading.Condition(), set[str]()
+        self._news, self._subscribed = threading.Condition(), dict[str, float]()
         self._publisher: Any = None
         self.interlock = Interlock(
             functools.partial(self._publish, 0.0, 0.0), _WATCHED.values(), link.patience.stale
@@ -96,13 +97,16 @@ class JackalRig(SingleRig):
             return Finding(topic, False, fault)
         reliable = all(each.reliable for each in found)
         if role not in self._subscribed:
-            self._subscribed.add(role)
+            self._subscribed[role] = time.monotonic()
             asked = reliable and (self._link.qos != "best_effort" or role not in _WATCHED)
             self._transport.subscribe(
                 topic, found[0].kind, functools.partial(self._take, role), asked
             )
+        waited = time.monotonic() - self._subscribed[role]
         about = f"{found[0].kind}, {'reliable' if reliable else 'best effort'}"
-        if role not in self._latest and (role != "stop" or self._link.ros != "noetic"):
+        # A ROS 1 lock may say nothing until it is set, so it gets a moment to speak.
+        optional = role == "stop" and self._link.ros == "noetic"
+        if role not in self._latest and not (optional and waited > _MOMENT):
             return Finding(topic, False, f"{about}, but no message came.")
         if role in _WATCHED and (late := self.interlock.silence(_WATCHED[role])):
             return Finding(topic, False, f"{about}, but nothing new has come for {late:.1f} s.")
@@ -152,7 +156,7 @@ class JackalRig(SingleRig):
         ):
             raise RigError(f"{self._link.topics.command}: its listener did not connect.")
         if self._link.topics.stop and "stop" not in self._subscribed:  # it may be published later
-            self._subscribed.add("stop")
+            self._subscribed["stop"] = time.monotonic()
             take = functools.partial(self._take, "stop")
             self._transport.subscribe(self._link.topics.stop, messages.BOOL, take, False)
         self.interlock.arm()

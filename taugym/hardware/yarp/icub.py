@@ -14,9 +14,10 @@ from taugym.core.rig import Reading
 from taugym.core.robot import CONTROL_PERIOD
 from taugym.events import Size
 from taugym.hardware.interlock import Interlock, RigError
-from taugym.hardware.rig import Finding, Patience, SingleRig, one_reading, wait_for
-from taugym.hardware.yarp.arm import ArmLimits, Board, RealArm
+from taugym.hardware.rig import Finding, Patience, SingleRig, one_reading, paced, wait_for
+from taugym.hardware.yarp.arm import ArmLimits, RealArm
 from taugym.hardware.yarp.atis import AtisSource
+from taugym.hardware.yarp.board import Board
 from taugym.hardware.yarp.network import connected
 from taugym.hardware.yarp.packets import AtisFormat
 
@@ -44,7 +45,7 @@ class ICubRig(SingleRig):
         # A first run compiles and loads, which must not happen while the robot moves.
         arm.glide(np.zeros(6), (0.0, 0.0, 0.0), 0.0)
         arm.hand_at(arm.posture(arm.REST))
-        self._link, self._due = link, 0.0
+        self._link, self._ticks, self._read_at = link, paced(CONTROL_PERIOD), 0.0
         self._source: AtisSource | None = None
         self._arm: RealArm | None = None
         sources = ["events", "encoders"] if link.arm_port else ["events"]
@@ -67,10 +68,8 @@ class ICubRig(SingleRig):
     def _examine_arm(self, driving: bool) -> str:
         link, interlock = self._link, self.interlock
         if self._arm is None:
-            board, heard = (
-                Board(str(link.arm_port), link.patience.connecting),
-                functools.partial(interlock.heard, "encoders"),
-            )
+            board = Board(str(link.arm_port), link.patience.connecting)
+            heard = functools.partial(interlock.heard, "encoders")
             try:
                 self._arm = RealArm(board, link.limits, link.grasp_joints, heard, interlock.trip)
             except UsageError:
@@ -117,16 +116,10 @@ class ICubRig(SingleRig):
 
     def _work_hand(self, closed: bool) -> None:
         """Returns when the fingers have arrived, or the interlock has stopped them."""
-        real = self._arm
-
-        def work() -> None:
-            assert real
-            real.move(np.zeros(3))
-            real.set_hand(closed)
-
-        while real:
+        while real := self._arm:
             self.interlock.observed()
-            if not self.interlock.send(work) or not real.fingers_moving:
+            sent = self.interlock.send(functools.partial(real.move, np.zeros(3), closed))
+            if not (sent and real.fingers_moving):
                 return
             time.sleep(0.02)
 
@@ -137,9 +130,9 @@ class ICubRig(SingleRig):
 
     def next_reading(self) -> Reading:
         assert self._source
-        link, source, started = self._link, self._source, self._due
-        self._due = max(self._due + CONTROL_PERIOD, time.monotonic())
-        time.sleep(max(self._due - time.monotonic(), 0))
+        link, source, earlier = self._link, self._source, self._read_at
+        next(self._ticks)
+        self._read_at = time.monotonic()
         events, clock = source.take()
         self.dropped, self.arrived_at = source.dropped, source.arrived_at
         for name, port in ("events", link.events_port), ("encoders", link.arm_port):
@@ -147,7 +140,7 @@ class ICubRig(SingleRig):
                 raise RigError(f"{port}: nothing new has come for {link.patience.silence:g} s.")
         self.interlock.observed()
         hand = self._arm.hand.astype("f4") if self._arm else RESTING_HAND
-        return one_reading(self._due - started, events=events, event_clock=clock, hand=hand)
+        return one_reading(self._read_at - earlier, events=events, event_clock=clock, hand=hand)
 
     def close(self) -> None:
         self.interlock.close()

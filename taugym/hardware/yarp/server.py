@@ -15,7 +15,7 @@ from taugym.core.arrays import FloatArray
 from taugym.events import Events
 from taugym.hardware.interlock import RigError
 from taugym.hardware.rig import wait_for
-from taugym.hardware.yarp.arm import Board
+from taugym.hardware.yarp.board import Board
 from taugym.hardware.yarp.network import bindings, connected
 from taugym.hardware.yarp.packets import wire_bottle
 
@@ -54,21 +54,31 @@ def _listed(radians: FloatArray, finger: float) -> str:
     return f"({' '.join(f'{each:.1f}' for each in [*np.degrees(radians), finger])})"
 
 
+_BOARD = f"""device deviceBundler
+wrapper_device controlBoard_nws_yarp
+attached_device fakeMotionControl
+name {{port}}
+period 0.01
+[GENERAL]
+Joints {FINGER + 1}
+[LIMITS]
+Min {_listed(arm.LOWEST, 0)}
+Max {_listed(arm.HIGHEST, 90)}
+"""
+
+
 class FakeArm:
     """YARP's own `fakeMotionControl` in a process of its own. It goes wherever it is told."""
 
     def __init__(self, port: str, timeout: float = 10.0) -> None:
         yarp = connected(timeout)
+        if yarp.Network.exists(f"{port}/rpc:i"):  # it might be a real arm, which this would move
+            raise RigError(f"{port} is in use. Serve under another namespace.")
         if not (program := shutil.which("yarpdev")):
             raise RigError("yarpdev is not on the PATH. It comes with YARP.")
-        lines = "device deviceBundler", "wrapper_device controlBoard_nws_yarp"
-        lines += "attached_device fakeMotionControl", f"name {port}", "period 0.01"  # type: ignore[assignment]
-        limits = f"Min {_listed(arm.LOWEST, 0)}", f"Max {_listed(arm.HIGHEST, 90)}"
         with contextlib.ExitStack() as stack:
             path = Path(stack.enter_context(tempfile.TemporaryDirectory()), "arm.ini")
-            path.write_text(
-                "\n".join([*lines, "[GENERAL]", f"Joints {FINGER + 1}", "[LIMITS]", *limits, ""])
-            )
+            path.write_text(_BOARD.format(port=port))
             quiet: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
             self._process = stack.enter_context(
                 subprocess.Popen([program, "--from", path], **quiet)
