@@ -101,11 +101,15 @@ def test_drive_writes_the_commands_that_the_policy_gives_in_simulation(cli, tmp_
     code, out, _ = cli("drive --replay a.bag --out commands.csv --record again")
     assert (code, out[:18]) == (0, "Finished: 11 steps")
     rows = list(csv.DictReader(Path("commands.csv").read_text().splitlines()))
-    wanted = [1.5 * taugym.load_policy("tau-balancing").predict(seen)[0][0] for seen in drive[:-1]]
+    law = taugym.load_policy("tau-balancing")
+    wanted = np.clip([1.5 * law.predict(seen)[0][0] for seen in drive[:-1]], -1, 1)
     assert [float(row["turn_rate"]) for row in rows] == pytest.approx(wanted, abs=1e-3)
     np.testing.assert_equal(*(replayed(gym.make(JACKAL, replay=p)) for p in ("a.bag", "again")))
     assert "not empty" in cli("drive --replay a.bag --record again")[2]
     assert "set image_topic" in cli("drive --replay a.bag --set image_topic=/rear/image")[2]
+    assert cli("drive --replay typo.bag --out commands.csv --overwrite")[0] == 1
+    assert len(Path("commands.csv").read_text().splitlines()) == 12
+    assert "a .csv of their own" in cli("drive --replay a.bag --out a.bag --overwrite")[2]
     Path("again/readings.bin").write_bytes(Path("again/readings.bin").read_bytes()[:-9])
     assert "cut short or damaged after 11 readings" in cli("drive --replay again --out cut.csv")[2]
     assert len(Path("cut.csv").read_text().splitlines()) == 11
@@ -235,10 +239,10 @@ def test_an_event_file_drives_the_jackals_event_perception(tmp_path):
         expected = env.step([0])[0]
         found.append(env.unwrapped.events())
     events.write(tmp_path / "a.h5", events.join(found), (160, 120))
-    replay = gym.make(
-        JACKAL, replay=tmp_path / "a.h5", perception="events", camera_fov=Camera().fov, speed=1
-    )
-    assert np.median(np.abs(replayed(replay)[-1]["ttt"] / expected["ttt"] - 1)) < 0.05
+    given = {"perception": "events", "camera_fov": Camera().fov, "speed": 1}
+    seen = replayed(gym.make(JACKAL, replay=tmp_path / "a.h5", record=tmp_path / "again", **given))
+    assert np.median(np.abs(seen[-1]["ttt"] / expected["ttt"] - 1)) < 0.05
+    np.testing.assert_equal(replayed(gym.make(JACKAL, replay=tmp_path / "again")), seen)
 
 
 @pytest.mark.parametrize(

@@ -138,6 +138,7 @@ def test_short_odd_or_repeated_histories_give_finite_forecasts(name, dt, length)
     "text",
     [
         "t,x,y\n0,1.5,2\n0.5,3,4\n",
+        "t\tx\ty\tx_vel\tr\tg\tb\n0\t1,5\t2\t9\t1\t2\t3\n0,5\t3\t4\t9\t1\t2\t3\n",
         "\ufeffTrial 3;;\r\n;;\r\nY;Time (s);X\r\n2;7,0;1,5\r\n;;\r\n4;7,5;3\r\n",
         'note\t"t_ms"\tx [px]\ty [px]\nfirst\t100\t1.5\t2\nsecond\t600\t3\t4',
     ],
@@ -156,6 +157,12 @@ def test_a_table_as_people_save_it(tmp_path, text):
         ("t,x,y\n0,1,2\n0.1,nan,3\n", "x is nan in row 2"),
         ("t,x,y\n0.2,1,2\n0.1,1,3\n", "backwards, from 0.2 to 0.1"),
         ("t,x,y\n0,1,2\n5000,1,3\n", "Name their unit"),
+        ("t,x,y\n0,020,152,4,169,9\n", "more cells than the header"),
+        ("t (min),x,y\n0,1,2\n", "in seconds and pixels"),
+        ("t,x (m),y (m)\n0,1,2\n", "in seconds and pixels"),
+        ("t,x,y\n0,1,2\n###,1,2\n", "Line 3 is not a row"),
+        ("t,id,x,y\n0,1,1,2\n0,2,9,9\n0.1,1,1,2\n0.1,2,9,9\n", "one target"),
+        ("t,x,y,radius\n0,1,2,-3\n", "radius is -3"),
         ("t,x,y,X\n0,1,2,3\n", "Two of its columns are named x"),
     ],
 )

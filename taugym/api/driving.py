@@ -94,14 +94,18 @@ def run(
     options: dict[str, Any],
 ) -> tuple[str, bool]:
     """Returns a line on how it went, and whether it ended by an emergency stop."""
-    status = _Status()
+    status, table = _Status(), None
+    if out and (
+        out.suffix.lower() != ".csv" or out.resolve() == Path(options.get("replay", "")).resolve()
+    ):
+        raise UsageError(f"The commands go to a .csv of their own, which {out} is not.")
     with contextlib.ExitStack() as stack:
-        table = out and csv.writer(stack.enter_context(_new_table(out)))
         batch = stack.enter_context(_open(env_id, options))
         advance = stack.enter_context(progress_bar("Driving", None))
         fitted = _rehearsed(policy or batch.usual_policies[0], batch)
         for episode, outcome in _steps(batch, fitted, episodes, seconds):
-            if table and not status.steps:
+            if out and not table:  # not before, or a run that fails to start would empty the file
+                table = csv.writer(stack.enter_context(_new_table(out)))
                 table.writerow(["episode", "step", *_PARTS[len(outcome["command"])], "sent"])
             status.add(outcome)
             advance(1, status.line)

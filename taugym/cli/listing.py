@@ -27,12 +27,17 @@ def show(env_id: Annotated[str | None, typer.Argument(metavar="[ENV]")] = None) 
     from taugym.controllers import CONTROLLERS
     from taugym.envs.adapters import batch_type
 
-    console = Console(markup=False)
+    console, printed = Console(markup=False), set()
     for each in [env_id] if env_id else ENV_IDS:
         options, table = batch_type(each).options_type, _table(each, "option", "default", "meaning")
         for name, field in options.model_fields.items():
             meaning = [field.description, ", ".join(options.choices(name))]
-            table.add_row(name, _shown(field.default), ": ".join(filter(None, meaning)))
+            row = name, _shown(field.default), ": ".join(filter(None, meaning))
+            if row in printed:
+                table.caption = f"It shares further options with those above: taugym list {each}"
+            else:
+                table.add_row(*row)
+            printed.add(row)
         console.print(table)
     table = _table("Policies", "name", "parameters (name@gain=2)", "what it does")
     for name, make in CONTROLLERS.items():

@@ -55,7 +55,7 @@ def evaluate(
     ] = None,
     size: StatedSize = None,
 ) -> None:
-    """Score forecasters at their last point, on all, linear and turning stretches."""
+    """Score forecasters at the last point that all reach, on all, linear and turning stretches."""
     from taugym.learning.tracks.recordings import read_fixes
     from taugym.learning.tracks.windows import errors_of, tracks_of
     from taugym.perception.tracking.forecasters import PUBLISHED, load_forecaster
@@ -65,7 +65,10 @@ def evaluate(
     if not all(fixes["radius"].any() for fixes in recordings):
         for name in (name for name, each in loaded.items() if each.with_radius):
             raise typer.BadParameter(f"{name} needs a radius column in every table")
+    point = min(each.w_out for each in loaded.values())
     print_table(
-        {"forecaster": name} | errors_of(each, tracks_of(recordings, each.with_radius)).summary()
+        {"forecaster": name}
+        | errors_of(each, tracks_of(recordings, each.with_radius), point).summary()
         for name, each in loaded.items()
     )
+    print(f"Mean errors at point {point}, in pixels and seconds, on each kind of stretch.")

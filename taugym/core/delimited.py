@@ -17,7 +17,7 @@ Line: TypeAlias = tuple[int, str]  # numbered from 1
 
 MAX_PREAMBLE = 1000  # lines before the header or the first row
 BLANK = ' \t\n,;|"'
-_NO_CONTENT = re.compile(rf"[{BLANK}]*$|\s*[#%](?![A-Z/0]+[!?,;\t])")  # #N/A is no comment
+_NO_CONTENT = re.compile(rf"[{BLANK}]*$|\s*[#%](?![A-Z/0#]+[!?,;\t])")  # #N/A and ### are cells
 
 
 def has_content(line: str) -> bool:
@@ -40,7 +40,7 @@ class Layout:
 
     def _numbers(self, lines: Iterable[Line], used: list[int]) -> Array:
         text = "".join(line for _, line in lines).lower().replace("true", "1").replace("false", "0")
-        if self.separator == ";":  # where commas are decimal
+        if self.separator != ",":  # then any commas are decimal
             text = text.replace(",", ".")
         style: dict[str, Any] = {"delimiter": self.separator, "quotechar": '"', "comments": None}
         load = partial(np.loadtxt, text.splitlines(), usecols=used, ndmin=2, **style)
@@ -61,12 +61,22 @@ class Layout:
         cause = f"is not {what}" if line.endswith("\n") else f"is not {what}, or is truncated"
         return UsageError(f"Line {number} {cause}: {line.strip()[:80]!r}.")
 
+    def _check_widths(self, lines: list[Line]) -> None:
+        if self.headings and self.separator:
+            width = len(self.headings)
+            for number, line in lines:
+                if line.count(self.separator) >= width and any(self.cells(line)[width:]):
+                    raise UsageError(
+                        f"Line {number} has more cells than the header: {line.strip()[:80]!r}."
+                    )
+
     def batches(
         self, lines: Iterator[Line], used: list[int], size: int, what: str
     ) -> Iterator[Array]:
         """The `used` columns of up to `size` rows at a time. `what` names a row, for errors."""
         rows = (each for each in lines if has_content(each[1]))
         while batch := list(itertools.islice(rows, size)):
+            self._check_widths(batch)
             try:
                 table = self._numbers(batch, used)
             except ValueError:

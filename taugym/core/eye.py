@@ -43,6 +43,7 @@ class Eye:
 
     def places(self, circles: FloatArray) -> FloatArray:
         """The inverse of `circles`. Further numbers after (x, y, radius) are ignored."""
+        circles = np.asarray(circles)
         rays = np.full((*circles.shape[:-1], 3), self.camera.focal)
         rays[..., :2] = circles[..., :2] - self.camera.center
         scale = self.paddle_radius / np.maximum(circles[..., 2:3], _LEAST_RADIUS)

@@ -22,14 +22,14 @@ def new_folder(wanted: Path | str, overwrite: bool = False) -> Path:
     if folder.is_file():
         raise UsageError(f"{folder} is a file, and the output needs a folder.")
     if folder.exists() and any(folder.iterdir()) and not overwrite:
-        raise UsageError(f"{folder} is not empty. Choose another folder, or ask to overwrite it.")
+        raise UsageError(f"{folder} is not empty. Choose another, or pass --overwrite.")
     folder.mkdir(parents=True, exist_ok=True)
     return folder
 
 
 def check_unused(path: Path, overwrite: bool) -> None:
     if path.exists() and not overwrite:
-        raise UsageError(f"{path} already exists. Choose another name, or ask to overwrite it.")
+        raise UsageError(f"{path} already exists. Choose another name, or pass --overwrite.")
 
 
 @contextlib.contextmanager

@@ -73,7 +73,9 @@ class Footage:
         else:
             raise UsageError(f"{path} does not exist.")
         if fps is None:
-            raise UsageError(f"{path} does not state its frame rate. Give fps.")
+            raise UsageError(
+                f"{path} does not state its frame rate. Give --fps, or the option fps."
+            )
         if not 0 < fps <= MAX_FPS:
             raise UsageError(f"fps must be above 0 and at most {MAX_FPS:,.0f}, not {fps}.")
         self.fps, self.size = float(fps), (first.shape[1], first.shape[0])

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 
 from taugym.core import arm
 from taugym.core.arrays import Array, ByteArray, FloatArray, IntArray, Observation
-from taugym.core.errors import unknown
+from taugym.core.errors import UsageError, unknown
 from taugym.core.eye import EYE
 from taugym.core.threads import available_threads
 from taugym.envs import grasp, scorecard
@@ -33,6 +33,16 @@ class ForecastOptions(Options):
     )
     model: Path | None = Field(None, description="your own LSTM, in place of a forecaster")
     memory: MemoryName | None = Field(None, description="adds a memory of events: mesa, memo, ...")
+
+    @classmethod
+    def check_names(cls, given: dict[str, Any]) -> None:
+        if Path(name := str(given.get("forecaster", "lstm"))).exists() and name not in cls.choices(
+            "forecaster"
+        ):
+            raise UsageError(
+                f"A forecaster of your own goes in the option model, as in model={name}."
+            )
+        super().check_names(given)
 
     @model_validator(mode="after")
     def _one_forecaster(self) -> Self:

@@ -38,6 +38,7 @@ class ICubOptions(RealOptions, ForecastOptions, AtisFormat):
         "distortion",
         "sensor_size",
         "forecaster",
+        "max_speed",
         "memory",
         "delay",
     }
@@ -61,6 +62,8 @@ class ICubOptions(RealOptions, ForecastOptions, AtisFormat):
 
     @model_validator(mode="after")
     def _possible(self) -> Self:
+        if self.sensor_size != EYE.camera.size and "intrinsics" not in self.model_fields_set:
+            raise ValueError("another sensor_size needs its own intrinsics")
         if max(map(abs, self.eye_angles)) > math.pi or max(map(abs, self.eye_position)) > 3:
             raise ValueError("eye_angles are in radians, and eye_position is in metres")
         return self
@@ -118,13 +121,18 @@ class ICub(RealBatch):
         )
 
     def _foreign_readings(self, path: Path) -> Callable[[], Iterator[Reading]]:
-        options, path = self.options, path / "data.log" if path.is_dir() else path
+        options, log = self.options, path / "data.log" if path.is_dir() else path
+        if not log.exists():
+            raise UsageError(f"{path} holds neither a taugym recording nor a YARP data.log.")
+        stray = AtisFormat.model_fields.keys() & options.model_fields_set
+        if stray and log.suffix.lower() != ".log":
+            raise UsageError(f"{min(stray)} describes YARP packets, and {path} holds none.")
 
         def readings() -> Iterator[Reading]:
-            if path.suffix.lower() == ".log":
-                batches = log_events(path, Decoder(options.form, options.sensor_size))
+            if log.suffix.lower() == ".log":
+                batches = log_events(log, Decoder(options.form, options.sensor_size))
             else:
-                batches = iter(events.iter_read(path, options.sensor_size))
+                batches = iter(self._event_file(options.sensor_size))
             return event_readings(batches, (0.0, 0.0), hand=RESTING_HAND)
 
         return readings
@@ -142,7 +150,10 @@ class ICub(RealBatch):
         return self._seen
 
     def _command(self, action: FloatArray) -> FloatArray:
-        return hand_commands(action)
+        command = hand_commands(action)
+        velocity, most = command[0, :3], self.options.max_speed
+        velocity *= (command[0, 3] <= arm.GRASPING) * most / max(np.linalg.norm(velocity), most)
+        return command
 
     def act(self, ids: IntArray, actions: Array) -> None:
         super().act(ids, actions)

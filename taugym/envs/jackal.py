@@ -1,5 +1,6 @@
 """`TTTJackal-v0`."""
 
+import math
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
@@ -7,7 +8,7 @@ from typing import Any, ClassVar, Literal, Self
 import cv2
 import numpy as np
 from gymnasium import spaces
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from taugym import events
 from taugym.core import robot
@@ -38,7 +39,17 @@ def _topic(meaning: str) -> Any:
 
 
 class JackalOptions(RealOptions):
-    RECORDED: ClassVar = {"perception", "image_size", "fov", "speed", "max_speed"}
+    RECORDED: ClassVar = {
+        "perception",
+        "image_size",
+        "fov",
+        "speed",
+        "max_speed",
+        "max_turn_rate",
+        "camera_fov",
+        "sensor_size",
+        "memory",
+    }
 
     ros: Literal["jazzy", "humble", "noetic"] = Field("jazzy", description="the robot's release")
     namespace: str = Field("", pattern=r"^[\w/]*$", description="such as j100_0001")
@@ -66,6 +77,13 @@ class JackalOptions(RealOptions):
     fps: float | None = Field(None, gt=0, description="of a replayed folder of pictures")
     sensor_size: tuple[Side, Side] | None = Field(None, description="if an event file lacks it")
     memory: MemoryName = Field("mesa", description="of replayed events")
+
+    @field_validator("fov", "camera_fov", mode="before")
+    @classmethod
+    def _not_degrees(cls, value: Any) -> Any:
+        if isinstance(value, int | float) and value > 10:
+            raise ValueError(f"it is in radians, and {value:g}° is {math.radians(value):.3f}")
+        return value
 
     @model_validator(mode="after")
     def _within_reason(self) -> Self:
@@ -114,7 +132,9 @@ class Jackal(RealBatch):
             np.zeros((120, 160, 3), np.uint8),
         )
         if options.perception == "events":
-            sensor = Camera(self._stream().size, self._stated_fov())
+            size = options.sensor_size or self._event_file(None).size
+            self.options = options.model_copy(update={"sensor_size": size})  # for a recording
+            sensor = Camera(size, self._stated_fov())
             network = EventTau(EventNetwork(options.model or options.memory), sensor, 1)
             self.observation_space["memory"] = spaces.Box(0, 255, network.memory_shape, np.uint8)
             self._perception: Perception = network
@@ -128,9 +148,6 @@ class Jackal(RealBatch):
                     one_reading(elapsed, image=frame, seen=np.ones((ROWS, COLUMNS), bool))
                 )
 
-    def _stream(self) -> events.Stream:
-        return events.iter_read(str(self.options.replay), self.options.sensor_size)
-
     def _stated_fov(self) -> float:
         if self.options.camera_fov is None:
             raise UsageError(
@@ -140,18 +157,21 @@ class Jackal(RealBatch):
 
     def _live_rig(self) -> SingleRig:
         options = self.options
-        limits = options.max_speed, options.max_turn_rate
-        link = Link(options.ros, options.topics, options.qos, options.patience, limits)
+        link = Link(options.ros, options.topics, options.qos, options.patience)
         return JackalRig(link, options.camera)
 
     def _foreign_readings(self, path: Path) -> Callable[[], Iterator[Reading]]:
         options = self.options
         if options.perception == "events":
-            return lambda: event_readings(self._stream(), (options.speed, 0.0))
+            return lambda: event_readings(
+                self._event_file(options.sensor_size), (options.speed, 0.0)
+            )
         if bags.is_bag(path):
             return lambda: bags.bag_readings(
                 path, options.topics, set(options.chosen_topics), options.camera
             )
+        if path.suffix.lower() == ".log" or (path / "data.log").exists():
+            raise UsageError(f"{path} is a YARP log, which HandoverICub-v0 replays.")
         if path.suffix.lower() in events.files.SUFFIXES:
             raise UsageError(f"{path} holds events: set perception=events.")
         footage, fov = Footage(path, options.fps), self._stated_fov()
@@ -175,7 +195,10 @@ class Jackal(RealBatch):
         return self._seen
 
     def _command(self, action: FloatArray) -> FloatArray:
-        return np.hstack([[[self.options.speed]], action.clip(-1, 1) * robot.FULL_TURN_RATE])
+        options = self.options
+        turn_rate = min(max(action[0, 0], -1), 1) * robot.FULL_TURN_RATE
+        turn_rate = min(max(turn_rate, -options.max_turn_rate), options.max_turn_rate)
+        return np.array([[min(options.speed, options.max_speed), turn_rate]])
 
     def draw(self, index: int) -> ByteArray:
         image = cv2.resize(self._picture, display.camera_size(self.options.image_size))

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Self, cast
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from taugym.core.arrays import Array, FloatArray, IntArray, Observation, record_type
 from taugym.core.errors import UsageError, unknown
@@ -18,6 +18,7 @@ from taugym.envs.adapters import SingleEnv
 from taugym.envs.batch import Batch
 from taugym.envs.options import Options
 from taugym.envs.scorecard import REAL
+from taugym.events import Size, Stream, iter_read
 from taugym.hardware.interlock import STALE_AFTER
 from taugym.hardware.recording import MANIFEST, Manifest, Recorder, recorded_readings
 from taugym.hardware.replay import ReplayRig
@@ -31,6 +32,8 @@ class RealOptions(Options):
     armed: bool = Field(False, description="let the robot move; otherwise nothing is sent")
     replay: Path | None = Field(None, description="a recording to read, in place of the robot")
     record: Path | None = Field(None, description="a new folder to record every reading in")
+    time_unit: str | None = Field(None, description="if a replayed event file lacks it")
+    columns: str | None = Field(None, description="likewise, an order such as xypt")
     connect_timeout: float = Field(10.0, gt=0, le=600, description="seconds to find the robot in")
     timeout: float = Field(2.0, gt=0, le=600, description="seconds of silence that are an error")
     stale_after: float = Field(STALE_AFTER, ge=0.05, le=1, description="seconds that mean a stop")
@@ -39,6 +42,11 @@ class RealOptions(Options):
     @property
     def patience(self) -> Patience:
         return Patience(self.connect_timeout, self.timeout, self.stale_after)
+
+    @field_validator("replay")
+    @classmethod
+    def _whole_folder(cls, path: Path | None) -> Path | None:
+        return path.parent if path and path.name in (MANIFEST, "metadata.yaml") else path
 
     @model_validator(mode="after")
     def _nothing_to_arm(self) -> Self:
@@ -102,7 +110,14 @@ class RealBatch(Batch):
     def _perceive(self, reading: Reading) -> Observation: ...
 
     @abstractmethod
-    def _command(self, action: FloatArray) -> FloatArray: ...
+    def _command(self, action: FloatArray) -> FloatArray:
+        """What the rig is told, within the options' limits."""
+
+    def _event_file(self, size: Size | None) -> Stream:
+        options = self.options
+        return iter_read(
+            str(options.replay), size, time_unit=options.time_unit, columns=options.columns
+        )
 
     def check(self, driving: bool = True) -> list[Finding]:
         """Connect, and say what is right and wrong. Nothing is sent."""
@@ -157,7 +172,7 @@ class RealBatch(Batch):
 
     def act(self, ids: IntArray, actions: Array) -> None:
         with self._guarded():
-            command, sent = self.rig.obey(self._command(actions)[0])
+            sent = self.rig.obey(command := self._command(actions)[0])
         self._last["command"], self._last["sent"] = command, sent
         self._last["latency"] = time.monotonic() - self.rig.arrived_at if self.rig.interlock else 0
         self._steps += 1

@@ -98,6 +98,8 @@ def from_columns(columns: Sequence[Array], size: Size, unit: str = "us") -> Even
 
 def as_events(array: Any, size: Size = (MAX_SIDE, MAX_SIDE)) -> Events:
     """Any structured array with t in microseconds, x, y and p, such as tonic's or faery's."""
+    if hasattr(array, "events"):
+        raise UsageError("That is a recording; pass its `.events`.")
     array = np.asarray(array)
     if array.dtype == EVENT and array.ndim == 1:
         return np.ascontiguousarray(array)

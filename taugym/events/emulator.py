@@ -47,6 +47,8 @@ class Emulator(abc.ABC):
         A frame is grey (H, W) or (H, W, 1), or RGB (H, W, 3), with levels from 0 to 255.
         """
         grey = self._grey(np.asarray(frame))
+        if self._last_us is None and grey.dtype.kind == "f" and 0 < grey.max() <= 1:
+            raise UsageError("A frame's levels run from 0 to 255. Multiply these by 255.")
         if not abs(t_seconds) < MAX_SECONDS:
             raise UsageError(f"A frame's time is in seconds, below {MAX_SECONDS:g}: {t_seconds}.")
         last, now = self._last_us, round(float(t_seconds) * 1e6)

@@ -34,6 +34,8 @@ class Recorder:
     """Each reading is a run of .npy arrays, flushed at once, so a crash loses at most one."""
 
     def __init__(self, folder: Path, robot: str, options: dict[str, Any]) -> None:
+        if any(folder.glob("*")):
+            raise UsageError(f"{folder} is not empty, and a recording never overwrites anything.")
         self._folder, self._about = new_folder(folder), {"robot": robot, "options": options}
         self._channels: list[str] = []
 

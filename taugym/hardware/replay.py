@@ -42,7 +42,7 @@ class ReplayRig(SingleRig):
             self._next = next(self._readings, None)
         if self._next is None:
             raise UsageError(f"{self._name} holds no whole reading.")
-        self.finished = False
+        self.finished, self._taken = False, 0
 
     def next_reading(self) -> Reading:
         if self.finished:
@@ -50,6 +50,9 @@ class ReplayRig(SingleRig):
         if not isinstance(reading := self._next, Reading):
             raise reading or UsageError(f"{self._name} has ended.")
         self._look_ahead()
+        self._taken += 1
+        if self._next is None and self._taken == 1 and not self._episodic:
+            raise UsageError(f"{self._name} holds only one moment; do its time stamps advance?")
         starts = isinstance(self._next, Reading) and self._next.elapsed[0, 0] == 0
         self.finished = self._next is None or (self._episodic and starts)
         return reading

@@ -80,9 +80,9 @@ class SingleRig(ABC):
     def restart(self) -> None:  # noqa: B027
         """Get ready for a new episode."""
 
-    def obey(self, command: FloatArray) -> tuple[FloatArray, bool]:
-        """The command within the rig's limits, and whether it was sent."""
-        return command, False
+    def obey(self, command: FloatArray) -> bool:
+        """Whether the command was sent."""
+        return False
 
     def command(self, ids: IntArray, velocity: FloatArray) -> None:
         self.obey(velocity[0])

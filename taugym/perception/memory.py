@@ -144,6 +144,8 @@ class EventMemory:
             first = min(int(times[0]), end_us) if len(events) else end_us
             self._clock = end_us - ((end_us - first) // span + 1) * span
         earliest = min(int(times[0]) - 1, end_us) if len(events) else end_us
+        if len(events) and times[-1] > end_us:
+            raise UsageError(f"An event at {times[-1]} µs comes after the step's end, {end_us} µs.")
         if earliest < self._clock or (times[1:] < times[:-1]).any():
             raise UsageError(
                 "Time runs backwards: events must be sorted, and later than the last step."

@@ -29,12 +29,15 @@ class Hints:
         if stated is None:
             if self.size is None:
                 raise UsageError(
-                    "It does not state the sensor's size. Give size=(width, height), or --size."
+                    "It does not state the sensor's size. Give size=(width, height), --size, or "
+                    "in a replay the option sensor_size."
                 )
             return self.size
         size = sensor_size(stated)
         if self.size not in (None, size):
-            raise UsageError(f"It states the size {size}, but {self.size} was given.")
+            raise UsageError(
+                f"It states the size {size}, but the sensor size is set to {self.size}."
+            )
         return size
 
     def unit_given(self, stated: str | None) -> str | None:

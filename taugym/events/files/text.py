@@ -54,6 +54,10 @@ def open_text(path: Path, hints: Hints) -> Iterator[Source]:
         sides: list[Any] = [None]
         if headings := layout.headings or hints.columns:
             used = positions(headings)
+            if hints.columns and positions(hints.columns) != used:
+                raise UsageError(
+                    f"Its header, {', '.join(headings)}, contradicts the given columns."
+                )
             headings = [headings[at] for at in used]
             sides = [re.search(r"@(\d+)", heading) for heading in headings[1:3]]
         else:

@@ -20,7 +20,9 @@ _KINDS = {
 
 
 def is_bag(path: Path) -> bool:
-    return path.suffix.lower() in SUFFIXES or (path / "metadata.yaml").is_file()
+    return path.suffix.lower() in SUFFIXES or any(
+        each.suffix in SUFFIXES for each in path.glob("*")
+    )
 
 
 def _topic(types: dict[str, str], role: str, usual: str, insisted: bool) -> str:
@@ -28,7 +30,11 @@ def _topic(types: dict[str, str], role: str, usual: str, insisted: bool) -> str:
     fitting = sorted(name for name, kind in types.items() if kind in _KINDS[role])
     if usual in fitting or (len(fitting) == 1 and not insisted):
         return usual if usual in fitting else fitting[0]
-    has = f"It has {', '.join(fitting)}: set {role}_topic." if fitting else "It has none at all."
+    has = (
+        f"It has {', '.join(fitting)}: set {role}_topic."
+        if fitting
+        else "A bag needs an image, its CameraInfo and Odometry."
+    )
     raise UsageError(f"There is no {_KINDS[role][0]} on {usual}. {has}")
 
 
@@ -38,6 +44,7 @@ def _readings(
     types = {each.topic: messages.plain_type(each.msgtype) for each in reader.connections}
     roles = {_topic(types, role, getattr(topics, role), role in named): role for role in _KINDS}
     readings, wanted = FrameReadings(view), [c for c in reader.connections if c.topic in roles]
+    latest = 0.0
     lens: Lens | None = None
     velocity: tuple[float, float] | None = None
     for connection, nanoseconds, raw in reader.messages(wanted):
@@ -48,7 +55,8 @@ def _readings(
             velocity = messages.velocity_of(message)
         elif lens and velocity:
             seconds = messages.stamp_of(message) or nanoseconds / 1e9
-            yield readings(messages.picture_of(message), lens, seconds, velocity)
+            if seconds != latest:  # as on the robot, a repeated stamp is a frozen camera
+                yield readings(messages.picture_of(message), lens, latest := seconds, velocity)
 
 
 def bag_readings(

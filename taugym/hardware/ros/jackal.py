@@ -7,8 +7,6 @@ import time
 from collections import Counter
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from taugym.core.arrays import FloatArray
 from taugym.core.camera import Camera
 from taugym.core.errors import UsageError
@@ -36,7 +34,6 @@ class Link(NamedTuple):
     topics: Topics
     qos: str  # auto, reliable or best_effort
     patience: Patience
-    limits: tuple[float, float]  # of the speed and the turn rate
 
 
 class JackalRig(SingleRig):
@@ -167,9 +164,8 @@ class JackalRig(SingleRig):
         twist.linear.x, twist.angular.z = speed, turn_rate
         self._publisher.publish(message)
 
-    def obey(self, command: FloatArray) -> tuple[FloatArray, bool]:
-        command = command.clip(np.negative(self._link.limits), self._link.limits)
-        return command, self.interlock.send(functools.partial(self._publish, *command.tolist()))
+    def obey(self, command: FloatArray) -> bool:
+        return self.interlock.send(functools.partial(self._publish, *command.tolist()))
 
     def _reading_of(self, latest: dict[str, Any]) -> Reading:
         picture, lens = (

@@ -102,17 +102,13 @@ class ICubRig(SingleRig):
         if self._arm:
             self._arm.move(command[:3])
 
-    def obey(self, command: FloatArray) -> tuple[FloatArray, bool]:
-        speed, command = float(np.linalg.norm(command[:3])), command.copy()
-        command[:3] *= min(self._link.limits.hand_speed / (speed + 1e-12), 1)
-        if grasping := command[3] > arm.GRASPING:
-            command[:3] = 0
+    def obey(self, command: FloatArray) -> bool:
         sent = self.interlock.send(functools.partial(self._move, command))
-        if sent and grasping:
+        if sent and command[3] > arm.GRASPING:
             self._work_hand(closed=True)
             if self._link.on_grasp:
                 self._link.on_grasp()
-        return command, sent
+        return sent
 
     def _work_hand(self, closed: bool) -> None:
         """Returns when the fingers have arrived, or the interlock has stopped them."""

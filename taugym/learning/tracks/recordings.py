@@ -22,16 +22,24 @@ from taugym.perception.tracking.tracker import CircleTracker
 MAX_TABLE_BYTES = 2**30
 _TABLES = ".csv", ".tsv", ".txt"
 _OTHER_FIELDS = {"r": "radius", "radius": "radius", "confidence": "confidence"}
+_PIXELS = re.compile(r"[\W_]+(px|pixels?|\d+)\W*$")  # as in "x [px]", or faery's "x@640"
 
 
-def _field(heading: str) -> str | None:
-    return field_of(heading) or _OTHER_FIELDS.get(re.split(r"[\W_]", heading.casefold())[0])
+def _fields(headings: list[str]) -> list[str | None]:
+    """Further words make another column, as in `x_velocity`, unless they give the right unit."""
+    names = [_PIXELS.sub("", each.casefold()) for each in headings]
+    fields = [field_of(name) if name.isalpha() or unit_of(name) else None for name in names]
+    fields = [None if unit_of(n) and f != "t" else f for n, f in zip(names, fields, strict=True)]
+    others = {k: v for k, v in _OTHER_FIELDS.items() if k != "r" or "g" not in names}  # or red
+    return [field or others.get(name) for name, field in zip(names, fields, strict=True)]
 
 
 def _seconds(times: Array, heading: str) -> Array:
     if (backwards := np.diff(times) < 0).any():
         at = backwards.argmax()
         raise UsageError(f"Time runs backwards, from {times[at]} to {times[at + 1]}.")
+    if np.count_nonzero(np.diff(times) == 0) > 0.4 * len(times):
+        raise UsageError("Most of its times repeat. A file holds one target, with exact times.")
     if unit_of(heading) is None and len(times) > 1 and np.median(np.diff(np.unique(times))) >= 1:
         raise UsageError(
             "Its times are too far apart for seconds. Name their unit in the header, as in t_ms."
@@ -46,23 +54,27 @@ def _from_table(path: Path) -> Array | None:
         lines = enumerate(file, 1)
         for _, line in itertools.islice(lines, MAX_PREAMBLE):
             headings = (layout := Layout.of(line)).cells(line.lstrip("#% "))
-            if {"t", "x", "y"} <= set(fields := [_field(each) for each in headings]):
+            if {"t", "x", "y"} <= set(fields := _fields(headings)):
                 break
         else:
-            raise UsageError("It has no header that names t, x and y.")
-        if "p" in fields:
+            raise UsageError("It has no header that names t, x and y, in seconds and pixels.")
+        if "p" in fields and "confidence" not in fields and "radius" not in fields:
             return None
         if path.stat().st_size > MAX_TABLE_BYTES:
             raise UsageError(f"It is past the limit of {MAX_TABLE_BYTES >> 20} MB; split it.")
         names = [name for name in FIX.names or () if name in fields]
         if twice := [name for name in names if fields.count(name) > 1]:
             raise UsageError(f"Two of its columns are named {twice[0]}.")
-        parts = list(layout.batches(lines, [*map(fields.index, names)], BATCH, "a row of numbers"))
+        used, what = [*map(fields.index, names)], "a row of numbers (leave out rows with gaps)"
+        parts = list(Layout(layout.separator, headings).batches(lines, used, BATCH, what))
     if not parts:
         raise UsageError("It has a header and no rows.")
     columns = dict(zip(names, np.concatenate(parts).T, strict=True))
     for name, values in columns.items():
-        if not (good := np.abs(values) < (np.inf if name == "t" else 2 * MAX_SIDE)).all():
+        least = 0 if name in ("radius", "confidence") else -np.inf
+        if not (
+            good := (values >= least) & (np.abs(values) < (np.inf if name == "t" else 2 * MAX_SIDE))
+        ).all():
             raise UsageError(f"Its {name} is {values[good.argmin()]} in row {good.argmin() + 1}.")
     fixes = np.zeros(len(columns["t"]), FIX)
     for name, values in ({"confidence": 1} | columns).items():
@@ -82,12 +94,14 @@ def track_recording(path: Path, size: Size | str | None = None) -> Array:
     return np.concatenate(fixes)
 
 
-def read_fixes(path: Path, size: Size | str | None = None) -> list[Array]:
+def read_fixes(path: Path | str, size: Size | str | None = None) -> list[Array]:
     """One array of fixes for a file, or for each in a folder. Without a radius, that is 0."""
-    if not path.exists():
+    if not (path := Path(path)).exists():
         raise UsageError(f"{path} does not exist.")
     if not (files := pictures_in(path, SUFFIXES) if path.is_dir() else [path]):
         raise UsageError(f"{path} holds no table of t, x and y, and no recording of events.")
+    if files[0].suffix.lower() not in SUFFIXES:
+        raise UsageError(f"{path} is not a table or a recording of events. Save a table as .csv.")
     found = []
     for file in files:
         try:

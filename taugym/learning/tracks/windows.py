@@ -37,7 +37,8 @@ class Windows:
         tracks = [track for track in tracks if len(track) > w_out]
         if not tracks:
             raise UsageError(
-                f"No track is long enough. One needs {w_out + 1} points, {SPACING:g} pixels apart."
+                f"No track is long enough: the target must move {SPACING * w_out:g} pixels while "
+                "its confidence is above 0. Are x and y in pixels?"
             )
         whole = [padded(track[None], len(track) + w_in - 1)[0] for track in tracks]
         firsts = np.cumsum([0, *map(len, whole)])
@@ -96,11 +97,13 @@ class Errors(NamedTuple):
         return figures | {"px after a turn": mean(self.near_turn(2))}
 
 
-def errors_of(forecaster: Forecaster, tracks: Sequence[FloatArray]) -> Errors:
-    windows, spatial, temporal = Windows(tracks, max(forecaster.w_in, 5), forecaster.w_out), [], []
+def errors_of(forecaster: Forecaster, tracks: Sequence[FloatArray], points: int = 0) -> Errors:
+    """Over the first `points` of each forecast, or else all."""
+    points, spatial, temporal = points or forecaster.w_out, [], []
+    windows = Windows(tracks, max(forecaster.w_in, 5), points)
     for start in range(0, len(windows), _CHUNK):
         past, future = windows.take(slice(start, start + _CHUNK))
-        apart = forecaster.forecast(past) - future
+        apart = forecaster.forecast(past)[:, :points] - future
         spatial.append(np.linalg.norm(apart[..., :2], axis=-1))
         temporal.append(np.abs(apart[..., DT].cumsum(axis=1)))
     return Errors(np.concatenate(spatial), np.concatenate(temporal), *windows.turn_offsets())

@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from taugym.core.arrays import FloatArray
-from taugym.perception.tracking.sampling import DT, RADIUS, X, Y
+from taugym.perception.tracking.sampling import DT, RADIUS, X, Y, as_tracks
 
 _SLOW_STEP = 0.05  # seconds between the points of a forecast that has nothing to go on
 _CYCLES = np.geomspace(0.15, 8, 24)  # the sinusoids that are tried, by cycles in the window
@@ -70,6 +70,7 @@ class _Fit:
         raise NotImplementedError
 
     def forecast(self, history: FloatArray) -> FloatArray:
+        history = as_tracks(history)
         window = _Window(history, self.w_in, self.w_out)
         steps = np.repeat(window.step, self.w_out, axis=1)
         parts = *self._curves(window), linear_radius(history, steps), steps
@@ -109,6 +110,6 @@ class Standstill(_Fit):
     w_in: int = 1
 
     def forecast(self, history: FloatArray) -> FloatArray:
-        points = np.repeat(history[:, -1:], self.w_out, axis=1).astype(np.float32)
+        points = np.repeat(as_tracks(history)[:, -1:], self.w_out, axis=1).astype(np.float32)
         points[..., DT] = _SLOW_STEP
         return points

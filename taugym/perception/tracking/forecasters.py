@@ -11,7 +11,7 @@ from taugym.core.arrays import FloatArray
 from taugym.core.errors import UsageError, unknown
 from taugym.core.runtime import open_network
 from taugym.perception.tracking.fits import Linear, Quadratic, Sinusoidal, Standstill, linear_radius
-from taugym.perception.tracking.sampling import DT, RADIUS
+from taugym.perception.tracking.sampling import DT, RADIUS, as_tracks
 
 ABOUT_KEY, RUN_FILE = "forecaster", "forecaster.onnx"
 FITS = {"linear": Linear, "quadratic": Quadratic, "sinusoidal": Sinusoidal, "none": Standstill}
@@ -65,6 +65,7 @@ class Lstm:
         return found
 
     def forecast(self, history: FloatArray) -> FloatArray:
+        history = as_tracks(history)
         found = self.run(np.asarray(padded(history, self.w_in), np.float32))
         if not self.with_radius:
             found[..., RADIUS] = linear_radius(history, found[..., DT])

@@ -6,6 +6,8 @@ import numpy as np
 
 from taugym.core.arrays import Array, FloatArray, IntArray, Record, record_type
 from taugym.core.compiled import inline, kernel
+from taugym.core.errors import UsageError
+from taugym.perception.tracking.particles import FIX
 
 SPACING, HISTORY = 3.0, 100
 RADIUS_WEIGHT = 3.0  # where the radius counts, one pixel of it is as much as three of movement
@@ -99,8 +101,21 @@ def sample(
             added[row] = _take_in(trails[ids[row]], fix, radius_weight, log, added[row])
 
 
+def as_tracks(history: FloatArray) -> FloatArray:
+    history = np.asarray(history)
+    if history.ndim != 3 or history.shape[2] != 4 or not history.shape[1]:
+        raise UsageError(
+            f"Tracks have the shape (n, samples, 4), not {history.shape}. For one: track[None]."
+        )
+    return history
+
+
 def sampled(fixes: Array, with_radius: bool = False) -> list[FloatArray]:
     """The tracks (x, y, radius, dt) in a long run of fixes. Each starts with a dt of 0."""
+    if not isinstance(fixes, np.ndarray) or fixes.dtype != FIX or fixes.ndim != 1:
+        raise UsageError(
+            "Expected one array of a tracker's fixes; join several with np.concatenate."
+        )
     first, added, log = np.zeros(1, np.int64), np.zeros(1, np.int64), np.empty((0, 4))
     for _ in range(2):  # to count, and then to fill
         log = np.empty((added[0], 4))
