@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 ISOLATED := tests/hardware/isolated
+HARDWARE_TESTS := pytest --confcutdir tests/hardware tests/hardware
 
-.PHONY: compare test test-hardware lint bench bench-hardware
+.PHONY: compare test test-hardware test-ros2 test-ros1-and-yarp lint bench bench-hardware
 
 compare: .venv/.base
 	$(BIN)/taugym compare
@@ -11,9 +12,14 @@ test: .venv/.dev
 	$(BIN)/pytest --numprocesses auto
 
 # Needs root, micromamba, and the Debian packages in .ci/hardware-packages.
-test-hardware: .venv-ros2/.ready .venv-yarp/.ready
-	$(ISOLATED) .venv-ros2 pytest --confcutdir tests/hardware tests/hardware -k ros2
-	$(ISOLATED) .venv-yarp pytest --confcutdir tests/hardware tests/hardware -k "not ros2"
+test-hardware:
+	$(MAKE) --jobs 2 --output-sync test-ros2 test-ros1-and-yarp
+
+test-ros2: .venv-ros2/.ready
+	$(ISOLATED) .venv-ros2 $(HARDWARE_TESTS) -k ros2
+
+test-ros1-and-yarp: .venv-yarp/.ready
+	$(ISOLATED) .venv-yarp $(HARDWARE_TESTS) -k "not ros2"
 
 bench-hardware: .venv-ros2/.ready .venv-yarp/.ready
 	$(ISOLATED) .venv-ros2 benchmarks.hardware ros2

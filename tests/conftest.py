@@ -1,6 +1,7 @@
 import json
 import os
 import shlex
+import signal
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ from hypothesis import settings
 from taugym.cli import main
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # the test workers already fill the cores
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores Ctrl-C
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

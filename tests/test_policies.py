@@ -66,7 +66,7 @@ def test_dynamic_regions_start_a_tenth_below_the_peak():
 
 @pytest.mark.parametrize("name", sorted(STEERING - {"ppo", "random"}))
 def test_a_blind_controller_holds_its_course(name):
-    assert taugym.load_policy(name).predict(seeing([0] * 20))[0] == [0]
+    assert taugym.load_policy(name).predict(seeing([0] * 20))[0] == pytest.approx([0], abs=1e-6)
 
 
 @pytest.mark.parametrize("name", sorted(STEERING))

@@ -1,11 +1,13 @@
 import csv
 import sys
+import warnings
 from pathlib import Path
 
 import cv2
 import gymnasium as gym
 import numpy as np
 import pytest
+from gymnasium.utils.env_checker import check_env
 from hypothesis import given
 from hypothesis import strategies as st
 from rosbags import rosbag1, rosbag2
@@ -264,3 +266,13 @@ def test_what_cannot_be_driven_says_why(cli, monkeypatch, command, message):
         monkeypatch.setitem(sys.modules, module, None)
     code, _, error = cli(command)
     assert (code, message in error) == (1, True), error
+
+
+def test_gymnasiums_checker_passes_on_replays(tmp_path, drive, monkeypatch):
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    form = write_log(tmp_path / "data.log", random_events(5000, seconds=1.0), legacy=False)
+    bag = write_bag(tmp_path / "a.bag", drive)
+    for env in gym.make(JACKAL, replay=bag), gym.make(ICUB, replay=tmp_path / "data.log", **form):
+        with warnings.catch_warnings(record=True) as raised:
+            check_env(env.unwrapped)
+        assert [str(each.message) for each in raised] == []

@@ -16,4 +16,5 @@ ENV_IDS = SIMULATED_IDS + REAL_IDS
 for _id, _prefix in _CLASSES.items():
     gym.register(_id, entry_point=f"{_prefix}Env", vector_entry_point=f"{_prefix}VectorEnv")
 for _id, _prefix in _REAL.items():
-    gym.register(_id, entry_point=f"{_prefix}Env", nondeterministic=True)
+    # Gymnasium's checker breaks if the first reset fails, as it may while a robot starts up.
+    gym.register(_id, f"{_prefix}Env", nondeterministic=True, disable_env_checker=True)

@@ -11,7 +11,8 @@ import taugym.core.errors
 from tests.hardware.peers import python, until
 
 LOOP = """
-import sys, time, gymnasium as gym, taugym
+import signal, sys, time, gymnasium as gym, taugym
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
 _, ros, namespace, plan = sys.argv
 env = gym.make("TTTJackal-v0", ros=ros, namespace=namespace, perception="flow", armed=True)
 env.reset()

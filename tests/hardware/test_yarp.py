@@ -164,7 +164,7 @@ def test_it_will_not_arm_uncalibrated_or_from_outside_the_workspace(station):
     angles = station.options.pop("eye_angles")
     with station.make(armed=True) as env, pytest.raises(UsageError, match="needs eye_angles"):
         env.reset()
-    station.arm.board.put(list(range(7)), np.array([0.0, 10, 0, 15, 0, 0, 0]))
+    station.arm.board.put(list(range(7)), np.array([10.0, 10, 0, 15, 0, 0, 0]))
     until(lambda: station.angles()[3] == 15)
     station.options["eye_angles"] = angles
     with station.make(armed=True) as env, pytest.raises(UsageError, match="outside its workspace"):

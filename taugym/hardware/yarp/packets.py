@@ -138,8 +138,10 @@ class Decoder:
             if self._ticks is None:
                 self._ticks = int(stamps[0]) & self._mask
             elif (silence := (end - self._end) / tick) > wrap / 2:  # whole wraps may have passed
-                counted = (int(stamps[-1]) - self._ticks) & self._mask
-                self._ticks += max(round((silence - counted) / wrap), 0) * wrap
+                first, last = int(stamps[0]), int(stamps[-1])
+                counted = (last - self._ticks) & self._mask
+                counted += round((silence - counted) / wrap) * wrap
+                self._ticks += max(counted - ((last - first) & self._mask), 0)
             self._ticks = _unwrap(stamps, self._mask, self._ticks, tick * 1e6, times)
             self._end, self.clock_us = end, max(self.clock_us, int(times[-1]))
         return times

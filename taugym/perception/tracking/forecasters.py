@@ -66,7 +66,9 @@ class Lstm:
 
     def forecast(self, history: FloatArray) -> FloatArray:
         history = as_tracks(history)
-        found = self.run(np.asarray(padded(history, self.w_in), np.float32))
+        # Rows past a whole vector would round otherwise, and a seed's episode depend on its batch.
+        rows = np.arange(len(history) + -len(history) % 8) % len(history)
+        found = self.run(padded(history, self.w_in).astype(np.float32)[rows])[: len(history)]
         if not self.with_radius:
             found[..., RADIUS] = linear_radius(history, found[..., DT])
         return found
