@@ -113,5 +113,5 @@ def run(
                 table.writerow(
                     [episode, status.steps, *outcome["command"].round(5), int(outcome["sent"])]
                 )
-    ending = f"{batch.scorecard.ending(outcome)}: {status.summary(outcome['dropped'])}"
+    ending = f"{batch.scorecard.ending(outcome)}: {status.summary(int(outcome['dropped']))}"
     return f"{ending}. Last: {status.line}", bool(outcome["emergency_stop"])

@@ -27,7 +27,8 @@ class _Motion:
 
     def __init__(self, degrees: FloatArray, limits: ArmLimits, bounds: FloatArray) -> None:
         self.angles, self.fingers = np.radians(degrees[: arm.COUNT]), degrees[arm.COUNT :]
-        self.velocity, self.finger_goal = np.zeros(3), self.fingers
+        self.velocity: FloatArray = np.zeros(3)
+        self.finger_goal = self.fingers
         self._limits, self._bounds = limits, bounds
         self._planned = np.r_[arm.hand_at(self.angles), 0, 0, 0]
 
