@@ -1,9 +1,11 @@
 """`python -m benchmarks [GROUP ...]` prints a Markdown table, and fails if a target is missed."""
 
+import multiprocessing
 import sys
+from concurrent.futures import ProcessPoolExecutor
 
 from benchmarks import events, perception, simulator
-from benchmarks.timing import report
+from benchmarks.timing import report, rows_of
 from taugym.core.errors import unknown
 from taugym.core.progress import progress_bar
 
@@ -28,7 +30,9 @@ def main(names):
     with progress_bar("Measuring", len(names)) as advance:
         for name in names:
             advance(0, name)
-            rows += GROUPS[name]()
+            # A process each, since software OpenGL and PyTorch bring LLVMs that clash.
+            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+                rows += process.submit(rows_of, GROUPS[name]).result()
             advance()
     report(rows)
 

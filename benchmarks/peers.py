@@ -1,5 +1,6 @@
 """taugym's worlds in the simulators that people would use instead, each set up to be quick."""
 
+import atexit
 import math
 import os
 
@@ -49,9 +50,12 @@ class BulletPeer:
 
 
 class MujocoPeer:
-    """Software OpenGL with no textures, shadows or multisampling; one pass gives both buffers."""
+    """Software OpenGL with no shadows or multisampling; one pass gives both buffers.
 
-    def __init__(self, worlds, size, index=0):
+    `textured` puts one small repeating picture on every surface.
+    """
+
+    def __init__(self, worlds, size, textured, index=0):
         os.environ["MUJOCO_GL"] = "osmesa"
         import mujoco
 
@@ -61,6 +65,11 @@ class MujocoPeer:
         spec.visual.global_.offwidth, spec.visual.global_.offheight = size
         spec.visual.global_.fovy = vertical_degrees(size)
         spec.stat.extent, spec.visual.map.znear, spec.visual.map.zfar = 1, NEAR, FAR
+        if textured:
+            picture = {"builtin": mujoco.mjtBuiltin.mjBUILTIN_CHECKER, "width": 64, "height": 64}
+            spec.add_texture(name="tiles", type=mujoco.mjtTexture.mjTEXTURE_2D, **picture)
+            material = spec.add_material(name="tiled", texuniform=True, specular=0)
+            material.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = "tiles"
         types = mujoco.mjtGeom
         round_types = {Kind.CYLINDER: types.mjGEOM_CYLINDER, Kind.CAPSULE: types.mjGEOM_CAPSULE}
         for shape in shapes_of(worlds, index):
@@ -73,6 +82,7 @@ class MujocoPeer:
                 size=sizes.get(shape["kind"], half),
                 pos=shape["center"],
                 quat=turn,
+                material="tiled" if textured else "",
                 rgba=[*worlds.materials["color"][index, shape["surface"]], 1],
             )
         self.model = spec.compile()
@@ -80,6 +90,7 @@ class MujocoPeer:
         mujoco.mj_forward(self.model, self.data)
         self.gl = mujoco.GLContext(*size)
         self.gl.make_current()
+        atexit.register(self.gl.free)
         self.context = mujoco.MjrContext(self.model, mujoco.mjtFontScale.mjFONTSCALE_100)
         mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self.context)
         self.scene, self.options = mujoco.MjvScene(self.model, 10_000), mujoco.MjvOption()

@@ -64,11 +64,11 @@ def bullet_ray_rate(env_id):
     return statistics.harmonic_mean(rates)
 
 
-def frame_rates(env_id, size, with_mujoco=True):
+def frame_rates(env_id, size, texture="rich", with_mujoco=True):
     """Ours, PyBullet's and MuJoCo's, on the same worlds from the same poses."""
     rates = []
     for seed in SEEDS:
-        env, poses = tour(env_id, seed)
+        env, poses = tour(env_id, seed, texture=texture)
         batch, arguments = env.unwrapped.batch, [(pose,) for pose in poses]
 
         def photograph(pose, batch=batch):
@@ -82,7 +82,8 @@ def frame_rates(env_id, size, with_mujoco=True):
             rate(bullet.picture, [(pose, size) for pose in poses], 0.01),
         ]
         if with_mujoco:
-            found.append(rate(MujocoPeer(batch.rig.worlds, size).picture, arguments, 0.3))
+            mujoco = MujocoPeer(batch.rig.worlds, size, textured=texture != "plain")
+            found.append(rate(mujoco.picture, arguments, 0.3))
         rates.append(found)
     return [statistics.harmonic_mean(column) for column in zip(*rates, strict=True)]
 
@@ -103,9 +104,14 @@ def steps():
 
 def frames():
     with one_core():
-        for size in ((160, 120), ATIS, (640, 480)):
-            ours, bullet, mujoco = frame_rates(CORRIDOR, size)
-            work = "{}×{} grey and depth".format(*size)
+        for size, texture in (
+            ((160, 120), "rich"),
+            (ATIS, "rich"),
+            (ATIS, "plain"),
+            ((640, 480), "rich"),
+        ):
+            ours, bullet, mujoco = frame_rates(CORRIDOR, size, texture)
+            work = "{}×{} grey and depth, {}".format(*size, texture)
             yield versus(work, ours, "PyBullet", bullet, 30 if size == ATIS else None)
             yield versus(work, ours, "MuJoCo", mujoco, 4 if size == ATIS else None)
 

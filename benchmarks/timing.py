@@ -41,6 +41,10 @@ def at_least(work, value, unit, least=None):
     )
 
 
+def rows_of(group):
+    return list(group())
+
+
 def report(rows):
     """Prints a Markdown table, and exits non-zero if a target is missed."""
     print("| Work | taugym | Peer | Ratio | Target |\n|---|---|---|---|---|")

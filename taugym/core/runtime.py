@@ -11,12 +11,17 @@ MODEL_FORMAT = 1
 FORMAT_KEY = "taugym_format"
 
 
-def open_network(path: Path, threads: int = 1) -> tuple[Any, dict[str, str]]:
-    """An ONNX Runtime session, and the metadata that the export stored."""
+def open_network(path: Path, batch: int | None = None) -> tuple[Any, dict[str, str]]:
+    """An ONNX Runtime session, and the metadata that the export stored.
+
+    A session that is made for one `batch` size takes no other, and runs faster.
+    """
     if not path.is_file():
         raise UsageError(f"There is no model file {path}.")
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = threads, 3
+    options.intra_op_num_threads, options.log_severity_level = 1, 3
+    if batch:
+        options.add_free_dimension_override_by_name("batch", batch)
     try:
         session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
     except Exception as error:  # its errors share no narrower base

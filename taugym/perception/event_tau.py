@@ -36,7 +36,7 @@ class EventNetwork:
     def __init__(self, source: Path | str) -> None:
         path = source if isinstance(source, Path) else MODELS / f"events-{source}.onnx"
         self.path = path / RUN_FILE if path.is_dir() else path
-        self._session, metadata = open_network(self.path)
+        self._session, metadata = open_network(self.path, batch=1)
         if ABOUT_KEY not in metadata:
             raise UsageError(f"{self.path} is not a model from `taugym train events`.")
         about = json.loads(metadata[ABOUT_KEY])

@@ -53,7 +53,7 @@ class ExportedAttention:
     """MESA's update, from a file that `Mesa.export` wrote."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self._session = path, open_network(path)[0]
+        self.path, self._session = path, open_network(path, batch=1)[0]
         inputs = {each.name: tuple(each.shape[1:]) for each in self._session.get_inputs()}
         if list(inputs) != ["state", "fresh"]:
             raise UsageError(f"{path} is not a MESA update: its inputs are {', '.join(inputs)}.")

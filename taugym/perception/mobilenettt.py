@@ -22,7 +22,7 @@ class DepthNetwork:
     def __init__(self, path: Path | None = None) -> None:
         path = path or SHIPPED
         self.path = path / SHIPPED.name if path.is_dir() else path
-        self._session, metadata = open_network(self.path)
+        self._session, metadata = open_network(self.path, batch=1)
         if ABOUT_KEY not in metadata:
             raise UsageError(f"{self.path} is not a model from `taugym train mobilenettt`.")
         about = json.loads(metadata[ABOUT_KEY])

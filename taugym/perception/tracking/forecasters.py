@@ -52,6 +52,7 @@ class Lstm:
         self._session, metadata = open_network(self.path)
         if ABOUT_KEY not in metadata:
             raise UsageError(f"{self.path} is not a model from `taugym train lstm`.")
+        self._for_one, _ = open_network(self.path, batch=1)
         self.with_radius: bool = json.loads(metadata[ABOUT_KEY])["with_radius"]
         self.w_in: int = self._session.get_inputs()[0].shape[1]
         self.w_out: int = self._session.get_outputs()[0].shape[1]
@@ -61,14 +62,13 @@ class Lstm:
 
     def run(self, track: FloatArray) -> FloatArray:
         """The network alone, on float32 (n, w_in, 4)."""
-        found: FloatArray = self._session.run(None, {"track": track})[0]
+        session = self._for_one if len(track) == 1 else self._session
+        found: FloatArray = session.run(None, {"track": track})[0]
         return found
 
     def forecast(self, history: FloatArray) -> FloatArray:
         history = as_tracks(history)
-        # Rows past a whole vector would round otherwise, and a seed's episode depend on its batch.
-        rows = np.arange(len(history) + -len(history) % 8) % len(history)
-        found = self.run(padded(history, self.w_in).astype(np.float32)[rows])[: len(history)]
+        found = self.run(np.asarray(padded(history, self.w_in), np.float32))
         if not self.with_radius:
             found[..., RADIUS] = linear_radius(history, found[..., DT])
         return found

@@ -15,7 +15,7 @@ from taugym.core.vectors import Vector, within
 from taugym.sim.render.culling import TILE, collect, narrow, sort_near_first, survey
 from taugym.sim.render.hits import flat_nearness
 from taugym.sim.render.layers import LAYER_VALUES, MAX_LAYERS, Layers, blend, pixel_centers, stack
-from taugym.sim.render.shading import FAR, shade
+from taugym.sim.render.shading import FAR, depth_of, is_even, shade
 from taugym.sim.render.view import SIGHTING, as_line, view_from
 from taugym.sim.worlds.model import World, Worlds, world_at
 
@@ -43,7 +43,7 @@ class _Canvas(NamedTuple):
 def _put_geometry(canvas: _Canvas, left: int, top: int, nearness: Lanes, label: Lanes) -> None:
     pixel = top * canvas.width + left
     if canvas.depth.size:
-        depth = min(1.0 / nearness, canvas.depth_limit)
+        depth = min(depth_of(nearness), canvas.depth_limit)
         lanes.store_block(canvas.depth, pixel, canvas.width, (depth,))
     if canvas.labels.size:
         lanes.store_block(canvas.labels, pixel, canvas.width, (label,))
@@ -56,13 +56,19 @@ def _level(value: Lanes) -> Lanes:
 
 
 @inline
-def _put_color(canvas: _Canvas, left: int, top: int, color: tuple[Lanes, Lanes, Lanes]) -> None:
-    pixel = top * canvas.width + left
+def _levels(color: tuple[Lanes, Lanes, Lanes]) -> tuple[Lanes, Lanes, Lanes, Lanes]:
     red, green, blue = _level(color[0]), _level(color[1]), _level(color[2])
+    return red, green, blue, 0.299 * red + 0.587 * green + 0.114 * blue
+
+
+@inline
+def _put_color(
+    canvas: _Canvas, left: int, top: int, levels: tuple[Lanes, Lanes, Lanes, Lanes]
+) -> None:
+    pixel, (red, green, blue, grey) = top * canvas.width + left, levels
     if canvas.image.size:
         lanes.store_block(canvas.image, pixel, canvas.width, (red, green, blue))
     if canvas.grey.size:
-        grey = 0.299 * red + 0.587 * green + 0.114 * blue
         lanes.store_block(canvas.grey, pixel, canvas.width, (grey,))
 
 
@@ -76,6 +82,8 @@ def _draw_plain(
     world: World, seen: Record, blocks: int, canvas: _Canvas, corner: tuple[int, int]
 ) -> None:
     """Most of a frame is blocks that one flat shape fills, and these need no blending."""
+    material, nothing, known = world.materials[seen.surface], lanes.splat(0.0), False
+    levels = nothing, nothing, nothing, nothing
     while blocks:
         left, top = _block_corner(corner, trailing_zeros(blocks))
         blocks &= blocks - 1
@@ -83,10 +91,11 @@ def _draw_plain(
         nearness = flat_nearness(seen, column, row)
         _put_geometry(canvas, left, top, nearness, lanes.splat(seen.label))
         if canvas.image.size or canvas.grey.size:
-            material = world.materials[seen.surface]
-            _put_color(
-                canvas, left, top, shade(seen, material, world.setting, column, row, nearness)
-            )
+            even = is_even(seen, material, nearness)
+            if not (even and known):
+                levels = _levels(shade(seen, material, world.setting, column, row, nearness))
+            known = even
+            _put_color(canvas, left, top, levels)
 
 
 @subroutine
@@ -113,7 +122,8 @@ def _draw_tile(
         count, front, label = stack(world, sightings, listed, blocks, block, layers, column, row)
         _put_geometry(canvas, left, top, front, label)
         if canvas.image.size or canvas.grey.size:
-            _put_color(canvas, left, top, blend(world, sightings, layers, count, rise, column, row))
+            color = blend(world, sightings, layers, count, rise, column, row)
+            _put_color(canvas, left, top, _levels(color))
 
 
 @inline

@@ -16,6 +16,11 @@ _HAZE_START = 25.0
 
 
 @inline
+def depth_of(nearness: Lanes) -> Lanes:
+    return 1.0 / max(nearness, 1e-3)
+
+
+@inline
 def soft_step(value: Lanes, tolerance: Lanes) -> Lanes:
     """The share of each pixel in which a smooth value is positive."""
     return saturate(0.5 + value / (lanes.slope(value) + tolerance))
@@ -62,7 +67,7 @@ def shade(
     seen: Record, material: Record, setting: Record, column: Lanes, row: Lanes, nearness: Lanes
 ) -> tuple[Lanes, Lanes, Lanes]:
     """Red, green and blue, from 0 to about 1."""
-    depth = 1.0 / max(nearness, 1e-3)
+    depth = depth_of(nearness)
     x, y, z = point = point_at(seen, column, row, depth)
     if seen.kind >= Kind.CYLINDER:
         facing, on_end = _round_facing(seen, point, depth / seen.focal)
@@ -71,14 +76,21 @@ def shade(
     # x + y runs on round the sides of a shape with no seam.
     u, v = lanes.where(on_end > 0.5, x, x + y), lanes.where(on_end > 0.5, y, z)
     tone, tint = texture(material, u + seen.shift, v)
-    haze = saturate((depth - _HAZE_START) * (1.0 / (FAR - _HAZE_START)))
-    light = tone * (setting.ambient + setting.sunlight * (0.5 + 0.5 * facing)) * (1.0 - haze)
+    light = tone * (setting.ambient + setting.sunlight * (0.5 + 0.5 * facing))
     color, accent, horizon = material.color, material.accent, setting.horizon
-    return (
-        mix(color[0], accent[0], tint) * light + horizon[0] * haze,
-        mix(color[1], accent[1], tint) * light + horizon[1] * haze,
-        mix(color[2], accent[2], tint) * light + horizon[2] * haze,
-    )
+    red, green = mix(color[0], accent[0], tint) * light, mix(color[1], accent[1], tint) * light
+    blue = mix(color[2], accent[2], tint) * light
+    if lanes.all_of(nearness > 1.0 / _HAZE_START):
+        return red, green, blue
+    haze = saturate((depth - _HAZE_START) * (1.0 / (FAR - _HAZE_START)))
+    return mix(red, horizon[0], haze), mix(green, horizon[1], haze), mix(blue, horizon[2], haze)
+
+
+@inline
+def is_even(seen: Record, material: Record, nearness: Lanes) -> bool:
+    """Whether a flat shape has one colour wherever it is this near."""
+    bare = seen.face_count == 1 and material.density == 0.0 and material.grain == 0.0
+    return bare and bool(lanes.all_of(nearness > 1.0 / _HAZE_START))
 
 
 @inline

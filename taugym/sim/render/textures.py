@@ -50,9 +50,10 @@ def _resolved(cells_a_pixel: Lanes) -> Lanes:
 @inline
 def _grain(material: Record, u: Lanes, v: Lanes, pixel: Lanes) -> Lanes:
     u, v, pixel = u * material.grain_scale, v * material.grain_scale, pixel * material.grain_scale
-    coarse = _noise(u, v, material.salt) * _resolved(pixel)
-    fine = _noise(u * 3.7, v * 3.7, material.salt + 1) * _resolved(pixel * 3.7)
-    return (coarse * 0.55 + fine * 0.45) * material.grain
+    grain, fine = _noise(u, v, material.salt) * _resolved(pixel) * 0.55, _resolved(pixel * 3.7)
+    if lanes.any_of(fine > 0.0):
+        grain += _noise(u * 3.7, v * 3.7, material.salt + 1) * fine * 0.45
+    return grain * material.grain
 
 
 @inline
