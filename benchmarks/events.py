@@ -60,7 +60,9 @@ def camera():
         ((1280, 720), 200, None, 6, None),
     ]
     for size, fps, preset, count, target in cases:
-        work = "{}×{} frames to events, {} Hz, {} noise".format(*size, fps, preset or "default")
+        work = "{}×{} frames to events, {} Hz, {}".format(
+            *size, fps, f"`{preset}`" if preset else "default noise"
+        )
         measure = partial(frame_rate, frames=corridor_frames(size, fps, count), fps=fps)
         with one_core():
             ours = measure(events.EventCamera, preset=preset)

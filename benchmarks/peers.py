@@ -1,6 +1,5 @@
 """taugym's worlds in the simulators that people would use instead, each set up to be quick."""
 
-import atexit
 import math
 import os
 
@@ -90,7 +89,6 @@ class MujocoPeer:
         mujoco.mj_forward(self.model, self.data)
         self.gl = mujoco.GLContext(*size)
         self.gl.make_current()
-        atexit.register(self.gl.free)
         self.context = mujoco.MjrContext(self.model, mujoco.mjtFontScale.mjFONTSCALE_100)
         mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self.context)
         self.scene, self.options = mujoco.MjvScene(self.model, 10_000), mujoco.MjvOption()
@@ -111,3 +109,9 @@ class MujocoPeer:
         mujoco.mjr_render(self.viewport, self.scene, self.context)
         mujoco.mjr_readPixels(self.rgb, self.depth, self.viewport, self.context)
         return self.rgb[::-1], self.depth[::-1]
+
+    def close(self):
+        """Left to the garbage collector, this would wipe the next peer's objects."""
+        assert self.rgb.std() > 0, "MuJoCo drew nothing"
+        self.context.free()
+        self.gl.free()

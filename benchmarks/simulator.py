@@ -84,6 +84,7 @@ def frame_rates(env_id, size, texture="rich", with_mujoco=True):
         if with_mujoco:
             mujoco = MujocoPeer(batch.rig.worlds, size, textured=texture != "plain")
             found.append(rate(mujoco.picture, arguments, 0.3))
+            mujoco.close()
         rates.append(found)
     return [statistics.harmonic_mean(column) for column in zip(*rates, strict=True)]
 
