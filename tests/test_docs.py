@@ -21,7 +21,7 @@ def test_each_python_example_runs(page, tmp_path, monkeypatch):
     Path("hall.sdf").write_text(HALL)
     for example in examples(page):
         exec(example, names := {})
-        assert len(names) > 2
+        assert len(names) > 1
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

@@ -200,3 +200,12 @@ def test_compare_reports_grasps_and_the_results_load(tmp_path):
 def test_a_policy_for_another_task_is_refused():
     with pytest.raises(UsageError, match="tau-balancing is for another task"):
         taugym.load_policy("tau-balancing", gym.make(HANDOVER, **IDEAL))
+
+
+def test_a_seed_gives_the_same_forecasts_in_any_batch():
+    found = []
+    for count in 1, 2, 7, 100:
+        envs = gym.make_vec(HANDOVER, count, tracker="ideal")
+        envs.reset(seed=0)
+        found.append([envs.step(np.zeros((count, 4)))[0]["forecast"][0] for _ in range(40)])
+    np.testing.assert_array_equal(found[1:], [found[0]] * 3)

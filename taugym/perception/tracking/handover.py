@@ -140,6 +140,8 @@ class HandoverPerception:
     def observe(self, ids: IntArray, reading: Reading) -> Observation:
         points, forecaster = self._trails["points"], self._forecaster
         if len(grown := self._follow(ids, reading)):
+            # A lone row would round otherwise, and so an episode would depend on its batch.
+            grown = grown.repeat(2) if len(grown) == 1 else grown
             history = points[grown, -max(forecaster.w_in, SHOWN) :]
             self._forecasts[grown] = forecaster.forecast(history).clip(_LOW, _HIGH)
         latest = self._latest[ids]
