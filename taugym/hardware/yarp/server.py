@@ -86,10 +86,15 @@ class FakeArm:
             stack.callback(self._process.terminate)
             wait_for(lambda: yarp.Network.exists(f"{port}/rpc:i"), timeout)
             self.board = stack.enter_context(contextlib.closing(Board(port, timeout)))
-            self.board.take_over(joints := list(range(FINGER + 1)))
-            self._degrees = np.r_[np.degrees(arm.posture(arm.REST)), 0]
-            self.board.put(joints, self._degrees)
+            self.board.take_over(list(range(FINGER + 1)))
+            self._degrees = np.zeros(FINGER + 1)
+            if not wait_for(self._rests, timeout):
+                raise RigError(f"{port}: the fake arm does not take commands.")
             self.close = stack.pop_all().close
+
+    def _rests(self) -> bool:
+        self.board.put(list(range(FINGER + 1)), np.r_[np.degrees(arm.posture(arm.REST)), 0])
+        return bool(np.allclose(self.state()[0], arm.REST, atol=0.005))
 
     def state(self) -> tuple[FloatArray, bool]:
         """Where the hand is, and whether it is closing."""

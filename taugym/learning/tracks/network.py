@@ -34,8 +34,7 @@ class TrackLstm(nn.Module):
         encoded, state = self.encoder(torch.cat([places, steps / self._step[:count], times], -1))
         found = self.out(self.decoder(encoded[:, -1:].expand(-1, self.w_out, -1), state)[0])
         ahead = track[:, -1:, :DT] + (found[..., :DT] * self._step).cumsum(dim=1)
-        # On whole fours, since a remainder would round otherwise and so depend on the batch.
-        return torch.cat([ahead, _USUAL_STEP * found.clamp(max=20).exp()[..., DT:]], dim=-1)
+        return torch.cat([ahead, _USUAL_STEP * found[..., DT:].clamp(max=20).exp()], dim=-1)
 
     def loss(self, track: torch.Tensor, future: torch.Tensor) -> torch.Tensor:
         """Mean squared error, of positions in samples and of the logarithms of times."""

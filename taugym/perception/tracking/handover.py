@@ -13,7 +13,7 @@ from taugym.core.threads import spread
 from taugym.events import ATIS, Size
 from taugym.perception.event_tau import MEMORY_SIZE, as_levels
 from taugym.perception.memory import EventMemory
-from taugym.perception.tracking.forecasters import Forecaster
+from taugym.perception.tracking.forecasters import Forecaster, Lstm
 from taugym.perception.tracking.particles import FIX
 from taugym.perception.tracking.sampling import RADIUS_WEIGHT, TRAIL, sample
 from taugym.perception.tracking.tracker import CircleTracker
@@ -140,8 +140,9 @@ class HandoverPerception:
     def observe(self, ids: IntArray, reading: Reading) -> Observation:
         points, forecaster = self._trails["points"], self._forecaster
         if len(grown := self._follow(ids, reading)):
-            # A lone row would round otherwise, and so an episode would depend on its batch.
-            grown = grown.repeat(2) if len(grown) == 1 else grown
+            if isinstance(forecaster, Lstm):
+                # Rows past whole eights round otherwise, so an episode would depend on its batch.
+                grown = np.resize(grown, len(grown) + -len(grown) % 8)
             history = points[grown, -max(forecaster.w_in, SHOWN) :]
             self._forecasts[grown] = forecaster.forecast(history).clip(_LOW, _HIGH)
         latest = self._latest[ids]
