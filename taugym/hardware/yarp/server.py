@@ -87,7 +87,7 @@ class FakeArm:
             wait_for(lambda: yarp.Network.exists(f"{port}/rpc:i"), timeout)
             self.board = stack.enter_context(contextlib.closing(Board(port, timeout)))
             self.board.take_over(list(range(FINGER + 1)))
-            self._degrees = np.zeros(FINGER + 1)
+            self._degrees: FloatArray = np.zeros(FINGER + 1)
             if not wait_for(self._rests, timeout):
                 raise RigError(f"{port}: the fake arm does not take commands.")
             self.close = stack.pop_all().close
