@@ -1,9 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 ISOLATED := tests/hardware/isolated
-HARDWARE_TESTS := pytest --confcutdir tests/hardware tests/hardware
+HARDWARE_TESTS := pytest --confcutdir tests/hardware
+BRIDGE_TESTS := $(HARDWARE_TESTS) tests/hardware/test_ros.py tests/hardware/test_yarp.py
 
-.PHONY: compare test test-hardware test-ros2 test-ros1-and-yarp lint bench bench-hardware
+.PHONY: compare test test-hardware test-ros2 test-ros1-and-yarp test-board-and-cluster lint bench bench-hardware soak
 
 compare: .venv/.base
 	$(BIN)/taugym compare
@@ -13,13 +14,16 @@ test: .venv/.dev
 
 # Needs root, micromamba, and the Debian packages in .ci/hardware-packages.
 test-hardware:
-	$(MAKE) --jobs 2 --output-sync test-ros2 test-ros1-and-yarp
+	$(MAKE) --jobs 2 --output-sync test-ros2 test-ros1-and-yarp test-board-and-cluster
 
 test-ros2: .venv-ros2/.ready
-	$(ISOLATED) .venv-ros2 $(HARDWARE_TESTS) -k ros2
+	$(ISOLATED) .venv-ros2 $(BRIDGE_TESTS) -k ros2
 
 test-ros1-and-yarp: .venv-yarp/.ready
-	$(ISOLATED) .venv-yarp $(HARDWARE_TESTS) -k "not ros2"
+	$(ISOLATED) .venv-yarp $(BRIDGE_TESTS) -k "not ros2"
+
+test-board-and-cluster: .venv/.dev
+	$(ISOLATED) .venv $(HARDWARE_TESTS) tests/hardware/test_cortex.py tests/hardware/test_cluster.py
 
 bench-hardware: .venv-ros2/.ready .venv-yarp/.ready
 	$(ISOLATED) .venv-ros2 benchmarks.hardware ros2
@@ -33,6 +37,9 @@ lint: .venv/.dev
 
 bench: .venv/.bench
 	$(BIN)/python -m benchmarks $(GROUPS)
+
+soak: .venv/.bench
+	$(BIN)/python -m benchmarks.soak
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -4,7 +4,7 @@ import multiprocessing
 import sys
 from concurrent.futures import ProcessPoolExecutor
 
-from benchmarks import events, perception, simulator
+from benchmarks import assembly, events, learning, perception, simulator
 from benchmarks.timing import report, rows_of
 from taugym.core.errors import unknown
 from taugym.core.progress import progress_bar
@@ -12,6 +12,8 @@ from taugym.core.progress import progress_bar
 GROUPS = {
     "steps": simulator.steps,
     "frames": simulator.frames,
+    "vizdoom": simulator.image_steps,
+    "policies": simulator.policies,
     "vineyard": simulator.vineyard,
     "frame-perception": perception.frames,
     "event-camera": events.camera,
@@ -19,6 +21,9 @@ GROUPS = {
     "event-memory": events.memory,
     "event-loops": perception.event_loops,
     "handover": perception.handover,
+    "loaders": learning.loaders,
+    "spiking": learning.spiking,
+    "assembly": assembly.vectors,
     "start-up": simulator.start_up,
 }
 

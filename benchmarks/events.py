@@ -52,8 +52,8 @@ def frame_rate(emulator, frames, fps, preset):
 def camera():
     has_v2e = importlib.util.find_spec("v2ecore") is not None
     cases = [
-        (ATIS, 200, None, 40, 20),
-        (ATIS, CONTROL_HZ, None, 40, 20),
+        (ATIS, 200, None, 40, 30),
+        (ATIS, CONTROL_HZ, None, 40, 30),
         (ATIS, 200, "noisy", 40, None),
         ((160, 120), 200, "noisy", 40, None),
         ((640, 480), 200, None, 10, None),

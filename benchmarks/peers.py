@@ -1,7 +1,9 @@
 """taugym's worlds in the simulators that people would use instead, each set up to be quick."""
 
+import contextlib
 import math
 import os
+import tempfile
 
 import numpy as np
 
@@ -115,3 +117,34 @@ class MujocoPeer:
         assert self.rgb.std() > 0, "MuJoCo drew nothing"
         self.context.free()
         self.gl.free()
+
+
+class DoomPeer(contextlib.AbstractContextManager):
+    """ViZDoom's `my_way_home` through its own interface, with a grey screen and a depth buffer."""
+
+    def __init__(self, size):
+        import vizdoom
+
+        self._game = game = vizdoom.DoomGame()
+        self._scratch = tempfile.TemporaryDirectory()  # for the files that the engine leaves
+        game.load_config(f"{vizdoom.scenarios_path}/my_way_home.cfg")
+        game.set_window_visible(False)
+        game.set_screen_resolution(getattr(vizdoom.ScreenResolution, "RES_{}X{}".format(*size)))
+        game.set_screen_format(vizdoom.ScreenFormat.GRAY8)
+        game.set_depth_buffer_enabled(True)
+        game.set_seed(0)
+        with contextlib.chdir(self._scratch.name):
+            game.init()
+        self.buttons = game.get_available_buttons_size()
+        self._actions = np.eye(self.buttons).tolist()
+
+    def step(self, button):
+        self._game.make_action(self._actions[button])
+        if self._game.is_episode_finished():
+            self._game.new_episode()
+        state = self._game.get_state()
+        return state.screen_buffer, state.depth_buffer
+
+    def __exit__(self, *_):
+        self._game.close()
+        self._scratch.cleanup()

@@ -2,16 +2,18 @@
 
 import statistics
 import tempfile
+import time
 
 import gymnasium as gym
 import numpy as np
 
 import taugym
-from benchmarks.peers import BulletPeer, MujocoPeer
-from benchmarks.timing import SEEDS, at_most, in_new_process, one_core, rate, tour, versus
+from benchmarks.peers import BulletPeer, DoomPeer, MujocoPeer
+from benchmarks.timing import SEEDS, at_least, at_most, in_new_process, one_core, rate, tour, versus
 
 CORRIDOR, VINEYARD = "TTTCorridor-v0", "TTTVineyard-v0"
 ATIS = (304, 240)
+FIELD = {"layout": "field", "control": "turn+speed"}
 FIRST_STEP = f"""
 import gymnasium as gym, taugym
 env = gym.make("{CORRIDOR}"); env.reset(seed=0); env.step(env.action_space.sample())
@@ -93,11 +95,12 @@ def steps():
     peer = "PyBullet, 200 rays", bullet_ray_rate(CORRIDOR)
     yield versus("gym.make", single_rate(CORRIDOR), *peer, 10)
     yield versus("make_vec, 16 envs", vector_rate(CORRIDOR, 16), *peer)
-    yield versus("make_vec, 256 envs", vector_rate(CORRIDOR), *peer, 100)
-    yield versus("make_vec, 256 envs, one thread", vector_rate(CORRIDOR, threads=1), *peer)
+    yield versus("make_vec, 256 envs", shared := vector_rate(CORRIDOR), *peer, 200)
+    yield versus("make_vec, 256 envs", shared, "one thread", vector_rate(CORRIDOR, threads=1), 1.7)
     yield versus("make_vec, 4,096 envs", vector_rate(CORRIDOR, 4096), *peer)
     yield versus("SB3 VecEnv, 256 envs", sb3_rate(CORRIDOR), *peer)
     yield versus("gym.make, crowd", single_rate(CORRIDOR, layout="crowd"), *peer)
+    yield versus("make_vec, 256 envs, field", vector_rate(CORRIDOR, **FIELD), *peer)
     yield versus("gym.make, bullet physics", single_rate(CORRIDOR, physics="bullet"), *peer)
     kilobytes = int(in_new_process("-c", PEAK_MEMORY, CORRIDOR)[1])
     yield at_most("make_vec, 256 envs, peak memory", kilobytes / 1000, "MB", 500)
@@ -115,6 +118,41 @@ def frames():
             work = "{}×{} grey and depth, {}".format(*size, texture)
             yield versus(work, ours, "PyBullet", bullet, 30 if size == ATIS else None)
             yield versus(work, ours, "MuJoCo", mujoco, 4 if size == ATIS else None)
+
+
+def image_steps():
+    """Whole steps with resets. ViZDoom's engine is a process of its own, held to the same core."""
+    for size in ((160, 120), (320, 240), (640, 480)):
+        options = {"observe": ["grey", "depth"], "image_size": size, "threads": 1}
+        with one_core(), DoomPeer(size) as doom:
+            actions = np.random.default_rng(0).integers(doom.buttons, size=(200, 1)).tolist()
+            rounds = [
+                (
+                    single_rate(CORRIDOR, **options),
+                    vector_rate(CORRIDOR, 4, **options),
+                    rate(doom.step, actions),
+                )
+                for _ in range(3)
+            ]
+        (single, batched, peer), target = np.median(rounds, axis=0), 2 if size[0] == 320 else None
+        work = "{}×{} grey and depth".format(*size)
+        yield versus(f"gym.make, {work}", single, "ViZDoom", peer, target)
+        yield versus(f"make_vec, 4 envs, {work}", batched, "ViZDoom", peer, target)
+
+
+def policies():
+    """Through `taugym.compare`, which is a closed loop with all its book-keeping."""
+    for policy, options in (
+        ("tau-balancing", {}),
+        ("ppo", {}),
+        ("tau-gap", {}),
+        ("tau-gap", FIELD),
+    ):
+        taugym.compare(CORRIDOR, [policy], 1, **options)
+        started = time.perf_counter()
+        [trial] = taugym.compare(CORRIDOR, [policy], 100, seed=SEEDS[0], **options).trials
+        times = trial.episodes["seconds"].sum() / (time.perf_counter() - started)
+        yield at_least(f"compare, {policy}, {options.get('layout', 'mixed')}", times, "× real time")
 
 
 def vineyard():

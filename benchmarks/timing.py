@@ -35,7 +35,9 @@ def at_most(work, value, unit, limit):
 
 
 def at_least(work, value, unit, least=None):
-    figure = f"{value:,.0f}{unit}" if value >= 100 else f"{value:.1f}{unit}"
+    figure = (
+        f"{value:,.0f}{unit}" if value >= 100 or isinstance(value, int) else f"{value:.1f}{unit}"
+    )
     return Row(
         work, figure, target=f"≥ {least:,}" if least else "", met=least and bool(value >= least)
     )

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from taugym.envs import ENV_IDS
 
 if TYPE_CHECKING:
-    from taugym import agents, controllers, events, perception, wrappers
+    from taugym import agents, controllers, events, perception, testing, wrappers
     from taugym.api import Results, compare, load_policy, load_results
 
 __all__ = [
@@ -22,6 +22,7 @@ __all__ = [
     "load_policy",
     "load_results",
     "perception",
+    "testing",
     "wrappers",
 ]
 

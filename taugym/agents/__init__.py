@@ -7,10 +7,11 @@ from taugym.core.errors import import_extra
 if TYPE_CHECKING:
     from taugym.agents.export import export_agent
     from taugym.agents.network import GridFeatures
+    from taugym.agents.seeds import train_seeds
     from taugym.agents.training import resume, train
     from taugym.agents.vec_env import make_vec_env
 
-__all__ = ["GridFeatures", "export_agent", "make_vec_env", "resume", "train"]
+__all__ = ["GridFeatures", "export_agent", "make_vec_env", "resume", "train", "train_seeds"]
 
 _HOMES = {
     "GridFeatures": "network",
@@ -18,6 +19,7 @@ _HOMES = {
     "make_vec_env": "vec_env",
     "resume": "training",
     "train": "training",
+    "train_seeds": "seeds",
 }
 
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 from gymnasium import spaces
+from stable_baselines3.common.distributions import Distribution
 from stable_baselines3.common.policies import MultiInputActorCriticPolicy
 from stable_baselines3.common.torch_layers import (
     BaseFeaturesExtractor,
@@ -37,12 +38,16 @@ class GridFeatures(BaseFeaturesExtractor):
         depth = tau * observations["velocity"][:, :1, None].clamp(min=MIN_SPEED)
         nearness = tau.sign() * 4 / (depth + 0.5) - 1.5
         columns = torch.cat([nearness, observations["confidence"] - 1], dim=1).transpose(1, 2)
+        if "goal" in observations:
+            distance, bearing = observations["goal"].unbind(1)
+            goal = torch.stack([2 / (distance + 1), (2 * bearing).tanh() + bearing / 2], dim=1)
+            observations = observations | {"goal": goal}
         return torch.cat([self.summary(columns).flatten(1), self.others(observations)], dim=1)
 
 
 def _mirrored(key: str, value: torch.Tensor) -> torch.Tensor:
     """What the robot would observe if left and right changed places."""
-    if key == "velocity":
+    if key in ("velocity", "goal"):
         return torch.cat([value[:, :1], -value[:, 1:]], dim=1)
     return value if key == "dt" else value.flip(-1)
 
@@ -56,10 +61,6 @@ class MirroredFeatures(GridFeatures):
 
 
 class _MirroredLayers(MlpExtractor):
-    def forward_actor(self, features: torch.Tensor) -> torch.Tensor:
-        both = super().forward_actor(features)
-        return both[0] - both[1]
-
     def forward_critic(self, features: torch.Tensor) -> torch.Tensor:
         return super().forward_critic(features).mean(dim=0)
 
@@ -70,7 +71,11 @@ class MirroredPolicy(MultiInputActorCriticPolicy):
     def __init__(self, *arguments: Any, **settings: Any) -> None:
         settings["features_extractor_class"] = MirroredFeatures
         super().__init__(*arguments, **settings)
-        self.action_net.bias.requires_grad_(False)
+
+    def _get_action_dist_from_latent(self, latent_pi: torch.Tensor) -> Distribution:
+        own, mirrored = self.action_net(latent_pi)
+        mean = own + torch.cat([-mirrored[:, :1], mirrored[:, 1:]], dim=1)  # the speed is the same
+        return self.action_dist.proba_distribution(mean, self.log_std)
 
     def _build_mlp_extractor(self) -> None:
         self.mlp_extractor = _MirroredLayers(

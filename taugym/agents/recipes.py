@@ -67,6 +67,9 @@ def settings_for(algorithm: str, keys: Collection[str], fine_tuning: bool) -> di
         settings["policy_kwargs"]["net_arch"] = {"pi": [192, 192], "vf": [128, 128]}
     elif "hand" in keys:
         settings["policy_kwargs"]["features_extractor_class"] = HandoverFeatures
+    elif "goal" in keys and algorithm == "ppo":  # waiting pays off only after some seconds
+        settings |= {"gamma": 0.99, "ent_coef": 0.003, "batch_size": 2048}
+        settings["policy_kwargs"]["net_arch"] = {"pi": [192, 128], "vf": [128, 128]}
     if fine_tuning:
         settings["learning_rate"] = LinearSchedule(2e-4, 1e-5, end_fraction=1.0)
     return settings

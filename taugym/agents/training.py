@@ -13,7 +13,7 @@ from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 
 from taugym.agents.checkpoints import read_policy
 from taugym.agents.export import export_agent
-from taugym.agents.recipes import RECIPES, settings_for
+from taugym.agents.recipes import RECIPES, Recipe, settings_for
 from taugym.agents.trained import AgentPolicy, check_fit
 from taugym.agents.vec_env import BatchVecEnv
 from taugym.core.errors import UsageError, unknown
@@ -24,7 +24,7 @@ from taugym.envs.adapters import simulated_type
 from taugym.learning.curves import Curve
 from taugym.learning.runs import CHECKPOINT_SECONDS, RunPlan, resumable
 
-_CHECKPOINT, _REPLAY, _EXPORT = "checkpoint.zip", "replay.pkl", "policy.onnx"
+CHECKPOINT, _REPLAY, _EXPORT = "checkpoint.zip", "replay.pkl", "policy.onnx"
 _CURVE_POINTS = 200
 
 
@@ -74,7 +74,7 @@ class _Recorder(BaseCallback):
             self._advance(0, f"success {success:.0f}%")
 
     def save(self) -> None:
-        with replacing(self._folder / _CHECKPOINT) as scratch:
+        with replacing(self._folder / CHECKPOINT) as scratch:
             self.model.save(scratch)
         self._curve.save()
         self._saved_at = time.monotonic()
@@ -104,6 +104,12 @@ def _learn(model: BaseAlgorithm, plan: _Plan, folder: Path) -> Path:
     return folder / _EXPORT
 
 
+def recipe_named(algorithm: str) -> Recipe:
+    if algorithm not in RECIPES:
+        raise unknown("algorithm", algorithm, RECIPES)
+    return RECIPES[algorithm]
+
+
 def train(
     env_id: str,
     algorithm: str = "ppo",
@@ -120,15 +126,11 @@ def train(
 
     `start` is an earlier run's folder or checkpoint to fine-tune. That agent keeps its own inputs.
     """
-    if algorithm not in RECIPES:
-        raise unknown("algorithm", algorithm, RECIPES)
-    recipe, room = (
-        RECIPES[algorithm],
-        simulated_type(env_id).options_type.checked(options).useful_batch_size,
-    )
+    recipe = recipe_named(algorithm)
+    room = simulated_type(env_id).options_type.checked(options).useful_batch_size
     earlier = None
     if start:
-        earlier = read_policy(Path(start, _CHECKPOINT) if Path(start).is_dir() else Path(start))
+        earlier = read_policy(Path(start, CHECKPOINT) if Path(start).is_dir() else Path(start))
     plan = _Plan.checked(
         env_id=env_id,
         options=options,
@@ -158,7 +160,7 @@ def resume(folder: Path | str, steps: int | None = None) -> Path:
     folder = Path(folder)
     plan = _Plan.read(folder)
     plan.steps = steps or plan.steps
-    model = RECIPES[plan.algorithm].algorithm.load(folder / _CHECKPOINT, plan.make_env())
+    model = RECIPES[plan.algorithm].algorithm.load(folder / CHECKPOINT, plan.make_env())
     if isinstance(model, OffPolicyAlgorithm) and (folder / _REPLAY).exists():
         model.load_replay_buffer(folder / _REPLAY)
     return _learn(model, plan, folder)

@@ -105,33 +105,36 @@ def _window_counts(
     yield total
 
 
-def _picture(counted: FloatArray) -> ByteArray:
+def picture(counted: FloatArray) -> ByteArray:
     cover = 1 - np.exp2(-counted.sum(axis=0, keepdims=True))  # each event halves the white
     shares = counted * cover / np.maximum(counted.sum(axis=0), 1)
-    picture = (_PAPER + np.tensordot(shares, _INKS - _PAPER, (0, 0))).astype(np.uint8)
-    zoom = -(-_LEAST_WIDTH // max(picture.shape))
-    zoomed = cv2.resize(picture, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_NEAREST)
+    inked = (_PAPER + np.tensordot(shares, _INKS - _PAPER, (0, 0))).astype(np.uint8)
+    zoom = -(-_LEAST_WIDTH // max(inked.shape))
+    zoomed = cv2.resize(inked, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_NEAREST)
     return np.asarray(zoomed, np.uint8)
+
+
+def write_pictures(out: Path, pictures: Iterator[ByteArray], fps: float) -> int:
+    """Writes a video, or a .png of its first frame, and returns the number of frames."""
+    if out.suffix.lower() not in (".mp4", ".gif", ".png"):
+        raise UsageError(f"{out}: the name must end in .mp4, .gif or .png.")
+    if out.suffix.lower() == ".png":
+        with replacing(out) as scratch:
+            Image.fromarray(next(pictures)).save(scratch)
+        return 1
+    drawn = itertools.count()
+    write_video(out, (each for each, _ in zip(pictures, drawn, strict=False)), fps)
+    return next(drawn)
 
 
 def show(
     stream: Stream, out: Path, frame_ms: float, start: float, duration: float | None = None
 ) -> int:
-    """Draws a video, or a .png of its first frame, and returns the number of frames."""
-    if out.suffix.lower() not in (".mp4", ".gif", ".png"):
-        raise UsageError(f"{out}: the name must end in .mp4, .gif or .png.")
     if not (1e-3 <= frame_ms <= 1e9 and 0 <= start <= 1e9 and 0 <= (duration or 0) <= 1e9):
         raise UsageError(
             "--frame-ms must be from 0.001, and --start and --duration from 0, to 1e9."
         )
     batches = _watched("Drawing", stream, Tally(stream.size))
     counted = _window_counts(batches, stream.size, round(start * 1e6), round(frame_ms * 1000))
-    if out.suffix.lower() == ".png":
-        with replacing(out) as scratch:
-            Image.fromarray(_picture(next(counted))).save(scratch)
-        return 1
     most = MAX_PICTURES if duration is None else max(round(duration * 1000 / frame_ms), 1)
-    drawn = itertools.count()
-    frames = zip(itertools.islice(counted, most), drawn, strict=False)
-    write_video(out, (_picture(each) for each, _ in frames), SHOW_FPS)
-    return next(drawn)
+    return write_pictures(out, map(picture, itertools.islice(counted, most)), SHOW_FPS)

@@ -2,7 +2,7 @@
 
 import inspect
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +12,17 @@ from taugym.agents.trained import AgentPolicy, OnnxPolicy, check_fit
 from taugym.api.user_code import FunctionPolicy, import_object, is_code
 from taugym.assets import MODELS
 from taugym.controllers import CONTROLLERS
+from taugym.controllers.floors import AtFullSpeed
 from taugym.core.errors import UsageError, import_extra, invalid_fields, unknown
 from taugym.core.policy import Policy
 from taugym.envs.batch import Batch
+from taugym.learning.spiking.policy import SpikingPolicy
+from taugym.perception import rsnn
 
 AGENTS = {
     "ppo": "The trained agent that ships for the environment.",
     "ppo-memory": "A trained corridor agent that sees only the MESA memory and the velocity.",
+    "rsnn": "A spiking network that steers by the `spikes` observation alone.",
 }
 POLICY_NAMES = [*CONTROLLERS, *AGENTS]
 
@@ -51,6 +55,18 @@ def _construct(name: str, make: Callable[..., Any], parameters: dict[str, Any]) 
     return make(**dict(checked))
 
 
+def _is_spiking(name: str) -> bool:
+    return name == "rsnn" or name.lower().endswith(".npz") or Path(name, rsnn.FILE).is_file()
+
+
+def with_their_keys(policies: Iterable[Any], options: dict[str, Any]) -> dict[str, Any]:
+    """The options, with `spikes` observed if one of the policies needs that."""
+    if not any(isinstance(p, SpikingPolicy) or _is_spiking(policy_name(p)) for p in policies):
+        return options
+    keys = options.get("observe", [])
+    return options | {"observe": sorted({*([keys] if isinstance(keys, str) else keys), "spikes"})}
+
+
 def _named(name: str, batch: Batch | None, parameters: dict[str, Any]) -> Any:
     if name in CONTROLLERS:
         if batch:
@@ -58,15 +74,20 @@ def _named(name: str, batch: Batch | None, parameters: dict[str, Any]) -> Any:
             accepted = inspect.signature(CONTROLLERS[name]).parameters
             parameters = {key: known[key] for key in known.keys() & accepted.keys()} | parameters
         controller = _construct(name, CONTROLLERS[name], parameters)
-        if batch and (controller.action_size,) != batch.action_space.shape:
+        sizes = controller.action_size, batch and batch.action_space.shape[0]
+        if sizes == (1, 2):
+            return AtFullSpeed(controller)
+        if batch and (sizes[0] != sizes[1] or (name == "tau-gap" and sizes[1] == 4)):
             raise UsageError(
                 f"{name} is for another task: this environment gives "
                 f"{', '.join(batch.observation_space)}. Try {batch.usual_policies[0]}."
             )
         return controller
     path = Path(name).expanduser()
+    if _is_spiking(name) and not parameters:
+        return SpikingPolicy(rsnn.Rsnn.load(name))
     if name == "ppo":
-        path = MODELS / (batch.shipped_agent if batch else "ppo-corridor.onnx")
+        path = MODELS / (batch.agent_file if batch else "ppo-corridor.onnx")
     elif name in AGENTS:
         path = MODELS / f"{name}.onnx"
     elif (path / "policy.onnx").is_file():
@@ -105,7 +126,7 @@ def load_policy(policy: Any, env: Any = None, **parameters: Any) -> Policy:
         if not callable(policy):
             raise UsageError(f"{name} is not a policy: it has no `predict` and is not a function.")
         policy = FunctionPolicy(policy)
-    if env is not None and isinstance(policy, OnnxPolicy | AgentPolicy):
+    if env is not None and isinstance(policy, OnnxPolicy | AgentPolicy | SpikingPolicy):
         observations = getattr(env, "single_observation_space", env.observation_space)
         actions = getattr(env, "single_action_space", env.action_space)
         check_fit(name, policy.shapes, observations, actions)

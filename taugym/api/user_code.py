@@ -12,6 +12,7 @@ import numpy as np
 
 from taugym.core.arrays import Array, BoolArray, Observation
 from taugym.core.errors import UsageError, unknown
+from taugym.core.policy import is_single
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class FunctionPolicy:
         episode_start: BoolArray | None = None,
         deterministic: bool = True,
     ) -> tuple[Array, None]:
-        if np.ndim(observation["velocity"]) == 1:
+        if is_single(observation):
             return np.atleast_1d(self.function(observation)), None
         rows = zip(*observation.values(), strict=True)
         return np.stack(

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from taugym.api.policies import load_policy
+from taugym.api.policies import load_policy, with_their_keys
 from taugym.core.arrays import ByteArray
 from taugym.core.errors import UsageError
 from taugym.core.progress import progress_bar
@@ -39,8 +39,9 @@ def watch(env_id: str, policy: Any, seed: int, video: Path | None, options: dict
             shown = outcome["progress"]
             yield batch.draw(0)
 
+    options = with_their_keys([policy], options)
     with contextlib.closing(simulated_type(env_id)(1, True, **options)) as batch:
-        fitted = load_policy(policy or batch.usual_policies[0], batch)
+        fitted = load_policy(policy or batch.policies_for(options)[0], batch)
         with progress_bar("Running", 1.0) as advance:
             if video:
                 write_video(video, pictures(), FPS)

@@ -8,12 +8,15 @@ import typer
 
 from taugym.cli import (
     compare,
+    contests,
     depth,
     events,
     experiment,
     hardware,
     listing,
     run,
+    spiking,
+    tasks,
     tracks,
     train,
     video,
@@ -28,6 +31,8 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command("compare")(compare.compare)
+app.command("leaderboard")(contests.leaderboard)
+app.command("barn")(contests.barn)
 app.command("run")(run.run)
 app.add_typer(train.app, name="train")
 app.command("collect")(depth.collect)
@@ -37,6 +42,9 @@ app.add_typer(
 evaluate.command("mobilenettt")(depth.evaluate)
 evaluate.command("events")(depth.evaluate_events)
 evaluate.command("forecasters")(tracks.evaluate)
+evaluate.command("rsnn")(spiking.evaluate)
+for _name, _what in tasks.TASKS.items():
+    evaluate.command(_name, help=f"Score {_what}.")(tasks.evaluate)
 app.command("video")(video.video)
 app.command("experiment")(experiment.experiment)
 app.command("export")(train.export)

@@ -24,6 +24,20 @@ Steps = Annotated[int | None, typer.Option(min=1, help="Steps to train for, in a
 RunSeed = Annotated[int, typer.Option(min=0, help="The run's seed.")]
 BatchSize = Annotated[int, typer.Option(min=1, help="Examples in a step.")]
 LearningRate = Annotated[float | None, typer.Option(help="At its peak.")]
+Policies = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--policy",
+        "--policies",
+        "-p",
+        help="A name, a model file, file.py:name or module:name. Repeat it, or use commas.",
+    ),
+]
+Resume = Annotated[bool, typer.Option("--resume", help="Go on with the unfinished work in --out.")]
+Jobs = Annotated[int | None, typer.Option(min=1, help="Local processes to share the work.")]
+Ray = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="A running Ray cluster to share the work.")
+]
 Model = Annotated[
     Path | None, typer.Option(help="An .onnx file or a run's folder. By default, the shipped one.")
 ]
@@ -53,6 +67,12 @@ def _values(text: str) -> list[Any]:
     if Path(text).exists():
         return [text]
     return [_value(part.strip("[] ")) for part in text.split(",")]
+
+
+def parse_names(given: list[str] | None) -> list[str]:
+    """From an option that is repeated or has commas. A file's name is left whole."""
+    lists = ([each] if Path(each).exists() else each.split(",") for each in given or [])
+    return [name.strip() for names in lists for name in names]
 
 
 def parse_lists(pairs: list[str] | None) -> dict[str, list[Any]]:

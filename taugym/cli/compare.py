@@ -1,17 +1,22 @@
 """`taugym compare`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from taugym.cli.arguments import (
     DEFAULT_ENV,
     EnvId,
+    Jobs,
     OutFolder,
     Overwrite,
+    Policies,
+    Ray,
+    Resume,
     Settings,
     parse_lists,
+    parse_names,
     parse_options,
 )
 from taugym.cli.tables import show
@@ -20,16 +25,7 @@ from taugym.core.files import fresh_name
 
 def compare(
     env_id: EnvId = DEFAULT_ENV,
-    policy: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--policy",
-            "--policies",
-            "-p",
-            help="A name, a model file, file.py:name or module:name. Repeat it, or use commas. "
-            "The first is the baseline.",
-        ),
-    ] = None,
+    policy: Policies = None,
     episodes: Annotated[int, typer.Option(min=1, help="For each policy and setting.")] = 100,
     seed: Annotated[int, typer.Option(min=0, help="The first seed.")] = 0,
     settings: Settings = None,
@@ -37,24 +33,40 @@ def compare(
         list[str] | None,
         typer.Option(metavar="NAME=A,B", help="Values to try. By default, each layout."),
     ] = None,
+    min_success: Annotated[
+        float | None, typer.Option(help="Fail if a policy's success is below this share.")
+    ] = None,
+    baseline: Annotated[
+        Path | None, typer.Option(help="Fail on a significant drop from this saved comparison.")
+    ] = None,
+    jobs: Jobs = None,
+    ray: Ray = None,
     out: OutFolder = None,
     overwrite: Overwrite = False,
+    resume: Resume = False,
 ) -> None:
     """Run policies on the same seeds, print a table and write a report."""
     from taugym import api
     from taugym.envs.adapters import batch_type
+    from taugym.evaluation.gates import check_floor, failures
+    from taugym.evaluation.storage import load_results
 
     options, swept = parse_options(settings, env_id), parse_lists(sweep)
     if not swept and (layouts := batch_type(env_id).options_type.layouts_left_open(options)):
         swept = {"layout": layouts}
-    policies = [
-        name.strip()
-        for given in policy or batch_type(env_id).usual_policies
-        for name in ([given] if Path(given).exists() else given.split(","))
-    ]
-    out = out or fresh_name("compare")
-    results = api.compare(
-        env_id, policies, episodes, seed=seed, sweep=swept, out=out, overwrite=overwrite, **options
-    )
+    policies = parse_names(policy) or batch_type(env_id).policies_for(options)
+    check_floor(min_success)
+    earlier, out = load_results(baseline) if baseline else None, out or fresh_name("compare")
+    how: dict[str, Any] = {
+        "seed": seed,
+        "sweep": swept,
+        "jobs": jobs or 1,
+        "ray": ray,
+        "resume": resume,
+    }
+    results = api.compare(env_id, policies, episodes, out=out, overwrite=overwrite, **how | options)
     show(results.table())
     print(f"Report: {out / 'report.html'}")
+    if found := list(failures(results, min_success, earlier)):
+        typer.echo("\n".join(f"Failed: {each}" for each in found), err=True)
+        raise typer.Exit(1)

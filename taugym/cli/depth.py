@@ -9,17 +9,20 @@ from taugym.cli.arguments import (
     DEFAULT_ENV,
     FOV,
     BatchSize,
-    EnvId,
+    Jobs,
     LearningRate,
     Model,
     OutFolder,
     Overwrite,
+    Ray,
+    Resume,
     RunSeed,
     Settings,
     Steps,
     parse_options,
 )
 from taugym.cli.tables import print_table
+from taugym.cli.tasks import TASKS
 from taugym.core.errors import import_extra
 from taugym.core.files import fresh_name
 
@@ -30,7 +33,9 @@ Data = Annotated[
 
 
 def collect(
-    env_id: EnvId = DEFAULT_ENV,
+    env_id: Annotated[
+        str, typer.Argument(metavar="ENV", help="An id, or pupil, classification or detection.")
+    ] = DEFAULT_ENV,
     samples: Annotated[
         int | None,
         typer.Option(min=1, help="2,000 pairs of 116 kB or clips of 1 MB, or 200 tracks of 30 kB."),
@@ -40,22 +45,41 @@ def collect(
         bool, typer.Option("--mixture", help="Draw from all that the shipped networks have seen.")
     ] = False,
     settings: Settings = None,
+    jobs: Jobs = None,
+    ray: Ray = None,
     out: OutFolder = None,
     overwrite: Overwrite = False,
+    resume: Resume = False,
 ) -> None:
-    """Write data to train on: frames or events with true depth grids, or a handover's tracks."""
+    """Write data to train on: depth grids, a handover's tracks, or a task's recordings."""
+    if env_id in TASKS:
+        from taugym.learning.tasks.generated import generate
+
+        if settings or mixture or overwrite:
+            raise typer.BadParameter("--set, --mixture and --overwrite are for environments")
+        out = generate(
+            env_id, out or fresh_name(env_id), samples, seed=seed, jobs=jobs or 1, ray=ray
+        )
+        print(f"Dataset: {out}")
+        return
     options, out = parse_options(settings, env_id), out or fresh_name("dataset")
+    options |= {
+        "seed": seed,
+        "jobs": jobs or 1,
+        "ray": ray,
+        "overwrite": overwrite,
+        "resume": resume,
+    }
     if "Handover" in env_id:
         from taugym.learning.tracks import simulated
 
         if mixture:
             raise typer.BadParameter("--mixture is for the navigation environments")
-        simulated.collect(samples or 200, out, seed=seed, overwrite=overwrite, **options)
+        simulated.collect(samples or 200, out, **options)
     else:
         from taugym.learning.depth import collected
 
-        options |= {"seed": seed, "mixture": mixture, "overwrite": overwrite}
-        collected.collect(env_id, samples or 2000, out, **options)
+        collected.collect(env_id, samples or 2000, out, mixture=mixture, **options)
     print(f"Dataset: {out}")
 
 

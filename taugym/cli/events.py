@@ -19,6 +19,7 @@ Out = Annotated[Path, typer.Argument(help="An .aedat4, .h5, .csv, .npy or .npz t
 StatedSize = Annotated[str | None, typer.Option(help=f"{_SIZES}, if the file does not say.")]
 TimeUnit = Annotated[str | None, typer.Option(help="s, ms, us or ns, if the file does not say.")]
 Columns = Annotated[str | None, typer.Option(help="Such as x,y,p,t, if the file does not say.")]
+Labels = Annotated[str | None, typer.Option(help="voc or yolo. By default, voc if it is there.")]
 
 
 def parse_size(text: str | None) -> Any:
@@ -83,14 +84,29 @@ def show(
     size: StatedSize = None,
     time_unit: TimeUnit = None,
     columns: Columns = None,
+    boxes: Annotated[
+        bool, typer.Option("--boxes", help="Of a PEDRo sample or a folder of them, in green.")
+    ] = False,
+    model: Annotated[Path | None, typer.Option(help="Also this detector's, in purple.")] = None,
+    labels: Labels = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Draw a recording, with ON events in blue and OFF in orange."""
     from taugym.api import event_files
     from taugym.events import iter_read
 
-    out = out or fresh_name("events").with_suffix(".mp4")
+    boxes = boxes or bool(model or labels)
+    out = out or fresh_name("events").with_suffix(
+        ".png" if boxes and recording.is_file() else ".mp4"
+    )
     check_unused(out, overwrite)
+    if boxes:
+        from taugym.api.box_pictures import show_boxes
+        from taugym.events.types import sensor_size
+
+        stated = sensor_size(parse_size(size)) if size else None
+        print(f"{out}: {show_boxes(recording, out, stated, labels, model):,} × 40 ms")
+        return
     stream = iter_read(recording, parse_size(size), time_unit=time_unit, columns=columns)
     frames = event_files.show(stream, out, frame_ms, start, duration)
     print(f"{out}: {frames:,} × {frame_ms:g} ms")

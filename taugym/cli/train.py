@@ -1,24 +1,26 @@
 """`taugym train` and `taugym export`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from taugym import agents
-from taugym.cli import depth, tracks
+from taugym.cli import depth, spiking, tasks, tracks
 from taugym.cli.arguments import (
     DEFAULT_ENV,
     EnvId,
+    Jobs,
     OutFolder,
     Overwrite,
+    Ray,
     RunSeed,
     Settings,
     Steps,
     parse_options,
 )
 from taugym.core.errors import import_extra, unknown
-from taugym.core.files import check_unused
+from taugym.core.files import check_unused, fresh_name
 
 _TRAINERS = {
     "ppo": "taugym.agents.training",
@@ -27,6 +29,7 @@ _TRAINERS = {
     "events": "taugym.learning.depth.event_training",
     "lstm": "taugym.learning.tracks.training",
     "lstm-3d": "taugym.learning.tracks.training",
+    "rsnn": spiking.TRAINING,
 }
 
 app = typer.Typer(
@@ -36,6 +39,9 @@ app.command("mobilenettt")(depth.train)
 app.command("events")(depth.train_events)
 app.command("lstm", help="Train a forecaster of x, y and time, and export it.")(tracks.train)
 app.command("lstm-3d", help="The same, with the radius.")(tracks.train)
+app.command("rsnn")(spiking.train)
+for _name, _what in tasks.TASKS.items():
+    app.command(_name, help=f"Compare event memories in {_what}.")(tasks.train)
 
 
 @app.command("ppo", help="Train a PPO agent and export it.")
@@ -51,40 +57,62 @@ def train_agent(
         Path | None, typer.Option("--from", help="Fine-tune a run's folder or its checkpoint.zip.")
     ] = None,
     seed: RunSeed = 0,
+    seeds: Annotated[int, typer.Option(min=1, help="Agents to train, from --seed up.")] = 1,
     settings: Settings = None,
+    jobs: Jobs = None,
+    ray: Ray = None,
     out: OutFolder = None,
     overwrite: Overwrite = False,
 ) -> None:
     algorithm, options = str(context.info_name), parse_options(settings, env_id)
-    policy = agents.train(
-        env_id,
-        algorithm,
-        steps=steps,
-        n_envs=envs,
-        start=start,
-        seed=seed,
-        out=out,
-        overwrite=overwrite,
-        **options,
-    )
-    print(f"Policy: {policy}")
+    given: dict[str, Any] = {
+        "steps": steps,
+        "n_envs": envs,
+        "start": start,
+        "seed": seed,
+        "out": out,
+    }
+    given |= {"overwrite": overwrite, **options}
+    if seeds == 1 and not ray:
+        print(f"Policy: {agents.train(env_id, algorithm, **given)}")
+    else:
+        _print_policies(
+            agents.train_seeds(env_id, algorithm, seeds, jobs=jobs or 1, ray=ray, **given)
+        )
+
+
+def _print_policies(paths: list[Path]) -> None:
+    print(*(f"Policy: {path}" for path in paths), sep="\n")
 
 
 @app.command()
 def resume(
-    folder: Annotated[Path, typer.Argument(help="The run's folder.")], steps: Steps = None
+    folder: Annotated[Path, typer.Argument(help="The run's folder.")],
+    steps: Steps = None,
+    jobs: Jobs = None,
+    ray: Ray = None,
 ) -> None:
     """Go on from a run's last checkpoint."""
     from taugym.learning.runs import RunPlan
 
-    if (kind := RunPlan.read(folder).algorithm) not in _TRAINERS:
+    if (kind := RunPlan.read(folder).algorithm) in tasks.TASKS:
+        tasks.print_scores(import_extra(tasks.SERIES, "train").resume(folder, steps, jobs, ray))
+    elif kind == "seeds":
+        _print_policies(
+            import_extra("taugym.agents.seeds", "train").resume(folder, steps, jobs, ray)
+        )
+    elif kind in _TRAINERS:
+        print(f"Model: {import_extra(_TRAINERS[kind], 'train').resume(folder, steps)}")
+    else:
         raise unknown(f"algorithm in {folder}:", kind, _TRAINERS)
-    print(f"Model: {import_extra(_TRAINERS[kind], 'train').resume(folder, steps)}")
 
 
 def export(
-    model: Annotated[Path, typer.Argument(help="A .zip that Stable-Baselines3 saved.")],
-    out: Annotated[Path | None, typer.Option(help="By default, the .onnx beside it.")] = None,
+    model: Annotated[Path, typer.Argument(help="An agent's .zip, or a spiking network.")],
+    target: Annotated[str, typer.Option(help="onnx for an agent, or c.")] = "onnx",
+    out: Annotated[
+        Path | None, typer.Option(help="By default, the .onnx beside it, or a folder under runs/.")
+    ] = None,
     behind: Annotated[
         str | None,
         typer.Option(
@@ -93,7 +121,16 @@ def export(
     ] = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Write an agent as ONNX, and check the file against the agent."""
+    """Write an agent as ONNX and check the file, or write a spiking network as C."""
+    if target.lower() not in ("onnx", "c"):
+        raise unknown("target", target, ["onnx", "c"])
+    if target.lower() == "c":
+        from taugym.api.c_export import export_c
+        from taugym.perception.rsnn import Rsnn
+
+        size = export_c(Rsnn.load(model), out := out or fresh_name("rsnn-c"), overwrite)
+        print(f"Wrote rsnn.c and rsnn.h to {out}; the weights take {size:,} bytes.")
+        return
     out = out or model.with_suffix(".onnx")
     check_unused(out, overwrite)
     if behind:

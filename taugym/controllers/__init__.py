@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from taugym.controllers.floors import Random, Still, Straight
+from taugym.controllers.gap import TauGap
 from taugym.controllers.laws import (
     SingleWall,
     SteeringLaw,
@@ -29,6 +30,7 @@ __all__ = [
     "Straight",
     "TauBalancing",
     "TauBalancingFixed",
+    "TauGap",
     "TauRows",
     "TauSwitching",
 ]
@@ -40,6 +42,7 @@ CONTROLLERS: dict[str, Callable[..., Policy]] = {
     "tau-switching": TauSwitching,
     "sense-act": SenseAct,
     "tau-rows": TauRows,
+    "tau-gap": TauGap,
     "straight": Straight,
     "reactive": Reactive,
     "intercept": Intercept,

@@ -42,3 +42,15 @@ class Random(BatchPolicy):
             for part in range(self.action_size):
                 actions[row, part] = memory[row] = zlib.crc32(seen.tobytes(), int(memory[row, 0]))
         return actions / 2**31 - 1
+
+
+class AtFullSpeed(BatchPolicy):
+    """A law that only steers, under `control="turn+speed"`."""
+
+    action_size = 2
+
+    def __init__(self, law: BatchPolicy) -> None:
+        self.law, self.memory_size = law, law.memory_size
+
+    def act(self, observation: Observation, memory: FloatArray) -> FloatArray:
+        return np.column_stack([self.law.act(observation, memory), np.ones(len(memory))])

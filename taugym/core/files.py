@@ -32,6 +32,12 @@ def check_unused(path: Path, overwrite: bool) -> None:
         raise UsageError(f"{path} already exists. Choose another name, or pass --overwrite.")
 
 
+def check_shared(marker: Path) -> None:
+    """For a worker that is about to write beside a file which its parent wrote."""
+    if not marker.exists():
+        raise UsageError(f"A worker cannot see {marker.parent}. Use a folder that all nodes share.")
+
+
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A scratch name that becomes `path` only if the block finishes."""

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from taugym.core.arrays import FloatArray
+from taugym.core.arrays import FloatArray, IntArray
 from taugym.core.compiled import kernel
+from taugym.core.crew import ALONE, share, shareable
 
 ROWS, COLUMNS = 10, 20
 RANGE = 10.0  # metres; anything further is open space
@@ -23,19 +24,25 @@ class TauGrid(NamedTuple):
     confidence: FloatArray
 
 
-@kernel
-def _divide(depth: FloatArray, velocity: FloatArray, tau: FloatArray) -> None:
-    for index in range(len(depth)):
+@shareable
+def _divide_rows(start: int, stop: int, depth: FloatArray, velocity: FloatArray) -> None:
+    for index in range(start, stop):
         pace = np.float32(1.0 / max(velocity[index, 0], MIN_SPEED))
-        for row in range(ROWS):
-            for column in range(COLUMNS):
-                tau[index, row, column] = min(depth[index, row, column] * pace, MAX_TAU)
+        cells = depth[index].flat
+        for cell in range(ROWS * COLUMNS):
+            cells[cell] = min(cells[cell] * pace, np.float32(MAX_TAU))
+
+
+@kernel
+def make_tau(board: IntArray, depth: FloatArray, velocity: FloatArray) -> None:
+    """Turn a batch of float32 depth grids into τ, in place."""
+    share(board, len(depth), _divide_rows(depth, velocity))
 
 
 def tau_from_depth(depth: FloatArray, velocity: FloatArray) -> FloatArray:
     """τ of each cell, from a batch of depth grids and of (speed, turn rate) pairs."""
-    tau = np.empty(depth.shape, np.float32)
-    _divide(depth, velocity, tau)
+    tau = np.array(depth, np.float32, order="C")
+    make_tau(ALONE, tau, velocity)
     return tau
 
 

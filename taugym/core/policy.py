@@ -10,6 +10,15 @@ from taugym.core.arrays import Array, BoolArray, FloatArray, Observation
 State: TypeAlias = tuple[Array, ...] | None
 
 
+def _own_motion(observation: Observation) -> Array:
+    return observation["velocity" if "velocity" in observation else "hand"]
+
+
+def is_single(observation: Observation) -> bool:
+    """Whether it is one robot's, and not a batch."""
+    return np.ndim(_own_motion(observation)) == 1
+
+
 class Policy(Protocol):
     def predict(
         self,
@@ -39,11 +48,9 @@ class BatchPolicy(ABC):
         episode_start: BoolArray | None = None,
         deterministic: bool = True,
     ) -> tuple[FloatArray, State]:
-        own_motion = "velocity" if "velocity" in observation else "hand"
-        single = np.ndim(observation[own_motion]) == 1
-        if single:
+        if single := is_single(observation):
             observation = {key: np.asarray(value)[None] for key, value in observation.items()}
-        count = len(observation[own_motion])
+        count = len(_own_motion(observation))
         memory = np.zeros((count, self.memory_size)) if state is None else state[0].copy()
         if episode_start is not None:
             memory[np.asarray(episode_start, bool).reshape(count)] = 0

@@ -6,6 +6,14 @@ from collections.abc import Callable, Iterator
 from rich import progress
 from rich.console import Console
 
+_hidden = False
+
+
+def hide_bars() -> None:
+    """For a worker process, whose bars would scribble over its parent's."""
+    global _hidden
+    _hidden = True
+
 
 @contextlib.contextmanager
 def progress_bar(title: str, total: float | None, done: float = 0) -> Iterator[Callable[..., None]]:
@@ -19,7 +27,7 @@ def progress_bar(title: str, total: float | None, done: float = 0) -> Iterator[C
         progress.TextColumn("{task.fields[note]}", markup=False),
         console=console,
         transient=True,
-        disable=not (console.is_terminal or console.is_jupyter),
+        disable=_hidden or not (console.is_terminal or console.is_jupyter),
     )
     with bar:
         task = bar.add_task(title, total=total, completed=int(done), note="")

@@ -16,8 +16,11 @@ def training_seed(run_seed: int, done: int = 0) -> int:
     return FIRST_TRAINING_SEED + run_seed * 2**32 + done
 
 
+_FACTOR, _TERM = np.array(6364136223846793005), np.array(1442695040888963407)
+_LOW_BITS, _MARK = np.array(FIRST_DERIVED_SEED - 1), np.array(FIRST_DERIVED_SEED)
+
+
 def following(seeds: IntArray) -> IntArray:
     """The seeds of the episodes that come next when a reset names none."""
     # Knuth's linear congruential generator has full period modulo 2**62.
-    stepped = seeds * np.int64(6364136223846793005) + np.int64(1442695040888963407)
-    return stepped & (FIRST_DERIVED_SEED - 1) | FIRST_DERIVED_SEED
+    return np.asarray((seeds * _FACTOR + _TERM) & _LOW_BITS | _MARK)

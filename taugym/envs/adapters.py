@@ -1,5 +1,6 @@
 """Gymnasium's two interfaces, as thin layers over a `Batch`."""
 
+import functools
 from typing import Any, ClassVar, cast
 
 import gymnasium as gym
@@ -43,6 +44,11 @@ def infos(outcomes: Array) -> list[Info]:
     """One `info` dictionary for each outcome."""
     names = (outcomes.dtype.names or ())[_INFO]
     return [dict(zip(names, values[_INFO], strict=True)) for values in outcomes.tolist()]
+
+
+@functools.cache
+def _info_keys(fields: tuple[str, ...]) -> tuple[tuple[str, ...], list[str]]:
+    return fields[_INFO], [f"_{name}" for name in fields[_INFO]]
 
 
 def check_render_mode(mode: str | None, valid: list[str]) -> None:
@@ -117,6 +123,7 @@ class NativeVectorEnv(VectorEnv[Observation, Array, Array]):
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
         self._ended: Array | None = None
+        self._present = np.ones(num_envs, bool)
 
     def reset(
         self, *, seed: int | list[int] | None = None, options: Info | None = None
@@ -141,16 +148,17 @@ class NativeVectorEnv(VectorEnv[Observation, Array, Array]):
         ended, running = self._ended.nonzero()[0], (~self._ended).nonzero()[0]
         if len(ended):
             self.batch.reset(ended)
-        self.batch.act(running, actions[running])
+        self.batch.act(running, actions.take(running, axis=0))
         return self._observe()
 
     def _observe(self) -> tuple[Observation, Array, Array, Array, Info]:
         observations, outcomes = self.batch.observe(self.batch.everyone)
-        reward, terminated, truncated = (outcomes[name].copy() for name in STEP_FIELDS)
+        reward, terminated, truncated = [outcomes[name].copy() for name in STEP_FIELDS]
         self._ended = terminated | truncated
-        info, present = {}, np.ones(self.num_envs, bool)
-        for name in (outcomes.dtype.names or ())[_INFO]:
-            info[name], info[f"_{name}"] = outcomes[name], present
+        names, masks = _info_keys(outcomes.dtype.names)
+        info = dict.fromkeys(masks, self._present.copy())
+        for name in names:
+            info[name] = outcomes[name]
         return observations, reward, terminated, truncated, info
 
     def render(self) -> Any:

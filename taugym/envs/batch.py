@@ -49,6 +49,16 @@ class Batch(ABC):
         self.events: dict[int, Array] = {}  # of each member's last step, if it has an event camera
         self.seeds = np.random.default_rng().integers(seed_ranges.MAX_SEED, size=count)
 
+    @property
+    def agent_file(self) -> str:
+        """`shipped_agent`, unless the options call for another."""
+        return self.shipped_agent
+
+    @classmethod
+    def policies_for(cls, given: dict[str, Any]) -> tuple[str, ...]:
+        """`usual_policies`, unless the options call for others."""
+        return cls.usual_policies
+
     def seed(self, first: int) -> IntArray:
         """Consecutive seeds from `first`, one for each member."""
         last = seed_ranges.MAX_SEED - self.count

@@ -9,7 +9,7 @@ from taugym.envs.options import LAYOUT, NavigationOptions
 from taugym.sim.worlds.scenery import CORRIDORS
 
 Layout = Literal[
-    "mixed", "straight", "curve", "L", "U", "zigzag", "clutter", "single_wall", "crowd"
+    "mixed", "straight", "curve", "L", "U", "zigzag", "clutter", "single_wall", "crowd", "field"
 ]
 
 
@@ -36,14 +36,15 @@ class CorridorEnv(SingleEnv):
     ## Spaces
     The observation holds `ttt` and `confidence` (10, 20), `velocity` (2,), `dt` (1,) and whatever
     `observe` names. The action, in [-1, 1], is a turn rate of up to 1.5 rad/s, positive left.
+    `control="turn+speed"` adds a share of `speed` to the action, and the key `goal` (2,).
 
     ## Reward
     Metres of progress, less small costs for coming within 0.4 m of anything and for changing the
     turn rate; 5 for arriving and -10 for failing. `info` has each term.
 
     ## Start
-    At cruise speed, up to 0.5 m off centre and 0.1 to 0.3 rad off heading, or at
-    `options={"pose": [x, y, heading]}`.
+    Up to 0.5 m off centre and 0.1 to 0.3 rad off heading, or at
+    `options={"pose": [x, y, heading]}`. At cruise speed, or at rest under `turn+speed`.
 
     ## End
     Terminated at the goal, on contact, or 3 m from the wall of `single_wall`. Truncated after

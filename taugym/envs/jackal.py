@@ -29,6 +29,7 @@ from taugym.hardware.ros.jackal import JackalRig, Link
 from taugym.hardware.ros.messages import Topics, jackal_topics
 from taugym.perception.estimators import FramePerception
 from taugym.perception.event_tau import EventNetwork, EventTau
+from taugym.perception.spikes import observed_spikes
 
 _NARROWEST, _WIDEST = FOV_LIMITS
 _FASTEST = np.array([robot.MAX_SPEED, robot.MAX_TURN_RATE], "f4")
@@ -60,7 +61,7 @@ class JackalOptions(RealOptions):
     speed: float = Field(0.3, ge=MIN_SPEED, le=robot.MAX_SPEED, description="cruise speed, m/s")
     max_speed: float = Field(0.3, ge=MIN_SPEED, le=robot.MAX_SPEED, description="the cap on it")
     max_turn_rate: float = Field(1.0, gt=0, le=robot.MAX_TURN_RATE, description="a cap, in rad/s")
-    observe: tuple[Literal["image", "grey"], ...] = Field(
+    observe: tuple[Literal["image", "grey", "spikes"], ...] = Field(
         (), description="further observation keys"
     )
     image_size: tuple[Side, Side] = Field(Camera.size, description="that frames are resampled to")
@@ -89,8 +90,10 @@ class JackalOptions(RealOptions):
     def _within_reason(self) -> Self:
         if self.speed > self.max_speed and not self.replay:
             raise ValueError(f"speed is above max_speed, {self.max_speed:g} m/s; raise that too")
-        if self.perception == "events" and (not self.replay or self.observe):
+        if self.perception == "events" and (not self.replay or {*self.observe} - {"spikes"}):
             raise ValueError("perception=events needs an event file to replay, and has no frames")
+        if self.perception != "events" and "spikes" in self.observe:
+            raise ValueError("spikes need perception=events")
         return self
 
     @property
@@ -184,6 +187,8 @@ class Jackal(RealBatch):
         if "image" in channels:
             self._picture = channels["image"][0]
             channels["grey"] = cv2.cvtColor(self._picture, cv2.COLOR_RGB2GRAY)[None, ..., None]
+        if "spikes" in self.options.observe and self.options.sensor_size:
+            channels["spikes"] = observed_spikes(reading, self.options.sensor_size)
         observation = self._perception.observe(self.everyone, reading)
         for key in "ttt", "confidence":
             observation[key] *= channels.get("seen", True)

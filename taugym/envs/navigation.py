@@ -17,8 +17,9 @@ from taugym.core.threads import available_threads
 from taugym.envs.batch import Batch
 from taugym.envs.options import NavigationOptions
 from taugym.envs.scorecard import NAVIGATION
-from taugym.envs.task import OUTCOME, PREVIOUS, judge
+from taugym.envs.task import OUTCOME, PREVIOUS, find_goals, judge
 from taugym.perception.geometric import GeometricTau
+from taugym.perception.spikes import CONTROL_STEPS, INPUTS, observed_spikes
 from taugym.sim.body import Motion
 from taugym.sim.plan_view import PlanView, plan_view
 from taugym.sim.rig import SimulatedRig
@@ -34,6 +35,7 @@ def observation_space(image_size: tuple[int, int], observe: Iterable[str]) -> sp
         "image": ((height, width, 3), 255, np.uint8),
         "grey": ((height, width, 1), 255, np.uint8),
         "depth": ((height, width), RANGE, np.float32),
+        "spikes": ((CONTROL_STEPS, INPUTS), 1, np.uint8),
     }
     keys: dict[str, spaces.Space[Any]] = {
         "ttt": spaces.Box(0, MAX_TAU, (ROWS, COLUMNS)),
@@ -50,7 +52,8 @@ def observation_space(image_size: tuple[int, int], observe: Iterable[str]) -> sp
 @kernel
 def _to_commands(actions: FloatArray, speed: float, commands: FloatArray) -> None:
     for row in range(len(actions)):
-        commands[row, 0] = speed
+        share = min(max(actions[row, 1], -1.0), 1.0) if actions.shape[1] > 1 else 1.0
+        commands[row, 0] = speed * share
         commands[row, 1] = min(max(actions[row, 0], -1.0), 1.0) * robot.FULL_TURN_RATE
 
 
@@ -69,11 +72,11 @@ def _poses(options: dict[str, Any], count: int) -> FloatArray | None:
     raise UsageError(f"pose must be three finite numbers [x, y, heading], not {options['pose']!r}.")
 
 
-def _motion(physics: str) -> Callable[[Worlds, Array], Motion]:
+def _motion(physics: str) -> Callable[[Worlds, Array, int], Motion]:
     if physics == "bullet":
         from taugym.sim.bullet.jackal import BulletMotion
 
-        return BulletMotion
+        return lambda worlds, bodies, _: BulletMotion(worlds, bodies)
     return KinematicMotion
 
 
@@ -99,7 +102,10 @@ class Navigation(Batch):
         super().__init__(count, drawn)
         self.options = options = self.options_type.checked(given)
         self.observation_space = observation_space(options.image_size, options.observe)
-        self.action_space = spaces.Box(-1, 1, (1,))
+        self.action_space = spaces.Box(-1, 1, (1 + options.sets_speed,))
+        if options.sets_speed:
+            farthest = np.array([[0, -np.pi], [4 * MAX_COORDINATE, np.pi]], np.float32)
+            self.observation_space["goal"] = spaces.Box(*farthest)
         threads = options.threads or available_threads()
         self.perception = _perception(options, count, threads)
         channels = {*self.perception.channels, *options.observe}
@@ -112,17 +118,29 @@ class Navigation(Batch):
             options.quirks,
             threads,
         )
-        if options.perception == "events":
+        if isinstance(self.perception, GeometricTau):
+            self.perception.threads = self.rig.crew
+        if options.has_events:
             from taugym.envs.event_parts import event_sensor, memory_space
 
             self.rig.event_sensor = event_sensor(options, self.rig, threads)
-            self.observation_space["memory"] = memory_space(self.perception)
+            if options.perception == "events":
+                self.observation_space["memory"] = memory_space(self.perception)
         self._previous = np.zeros(count, PREVIOUS)
         self._trails: dict[int, list[FloatArray]] = {}
         self._latest: dict[int, Observation] = {}
 
+    @property
+    def agent_file(self) -> str:
+        return "ppo-field.onnx" if self.options.sets_speed else self.shipped_agent
+
+    @classmethod
+    def policies_for(cls, given: dict[str, Any]) -> tuple[str, ...]:
+        return ("tau-gap", "ppo") if given.get("control") == "turn+speed" else cls.usual_policies
+
     def _reset(self, ids: IntArray, seeds: IntArray, options: dict[str, Any]) -> None:
-        self.rig.reset(ids, seeds, self.options.speed, _poses(options, len(ids)))
+        speed = 0.0 if self.options.sets_speed else self.options.speed
+        self.rig.reset(ids, seeds, speed, _poses(options, len(ids)))
         if self.drawn:
             self._trails |= {index: [] for index in ids.tolist()}
 
@@ -138,11 +156,17 @@ class Navigation(Batch):
         observation["velocity"], observation["dt"] = reading.velocity, reading.elapsed
         if rig.event_sensor:
             self.events.update(zip(ids.tolist(), reading.channels["events"], strict=True))
+            if "spikes" in options.observe:
+                reading.channels["spikes"] = observed_spikes(reading, options.sensor_size)
         for key in options.observe:
             observation[key] = reading.channels[key]
         outcomes = np.zeros(len(ids), OUTCOME)
         truth = rig.bodies, rig.worlds.settings, self._previous, self.seeds
-        judge(*truth, ids, options.speed, options.max_episode_steps or 0, outcomes)
+        if options.sets_speed:
+            observation["goal"] = np.empty((len(ids), 2), np.float32)
+            find_goals(rig.worlds, rig.bodies, ids, observation["goal"])
+        limit = options.max_episode_steps or 0
+        judge(*truth, ids, options.speed, options.sets_speed, limit, outcomes)
         if self.drawn:
             for row, index in enumerate(ids.tolist()):
                 self._trails[index].append(outcomes["pose"][row].copy())

@@ -57,7 +57,8 @@ class Options(Settings):
     def layouts_left_open(cls, given: dict[str, Any]) -> list[str]:
         """The single layouts, unless `given` settles the course."""
         settled = "layout" not in cls.model_fields or given.keys() & {"layout", "world"}
-        return [] if settled else [name for name in cls.choices("layout") if name != "mixed"]
+        left_out = {"mixed"} if given.get("control") == "turn+speed" else {"mixed", "field"}
+        return [] if settled else [name for name in cls.choices("layout") if name not in left_out]
 
     @property
     def useful_batch_size(self) -> int:
@@ -92,16 +93,18 @@ class NavigationOptions(EventOptions):
     world: Path | None = Field(None, description="a world file, in place of a layout")
     route: tuple[Point, ...] | None = Field(None, description="[[x, y], ...] through `world`")
     goal_radius: float | None = Field(
-        None, gt=0, description="metres beside `route`'s end that count"
+        None, gt=0, description="metres from `route`'s end that count"
     )
     length: float = Field(20.0, ge=20, le=2000, description="least length of a layout, in metres")
     texture: Literal["rich", "sparse", "plain"] = Field("rich", description="detail on surfaces")
     perception: PerceptionName = Field("geometric", description=FILLS_THE_GRID)
     model: Path | None = Field(None, description="your own network for that perception")
     physics: Literal["kinematic", "bullet"] = Field("kinematic", description="what moves the robot")
-    speed: float = Field(1.0, ge=MIN_SPEED, le=robot.MAX_SPEED, description="cruise speed, m/s")
-    control: Literal["turn"] = Field("turn", description="what the action sets")
-    observe: tuple[Literal["image", "grey", "depth"], ...] = Field(
+    speed: float = Field(
+        1.0, ge=MIN_SPEED, le=robot.MAX_SPEED, description="cruise or top speed, m/s"
+    )
+    control: Literal["turn", "turn+speed"] = Field("turn", description="what the action sets")
+    observe: tuple[Literal["image", "grey", "depth", "spikes"], ...] = Field(
         (), description="further observation keys"
     )
     image_size: tuple[Side, Side] = Field(Camera.size, description="the camera's (width, height)")
@@ -143,11 +146,21 @@ class NavigationOptions(EventOptions):
             raise ValueError(f"{name} needs world=, since a layout brings its own route")
         if self.model is not None and self.perception == "geometric":
             raise ValueError("model needs a perception that runs a network, such as mobilenettt")
-        if self.perception != "events" and (stray := self.EVENT_OPTIONS & self.model_fields_set):
+        stray = self.EVENT_OPTIONS & self.model_fields_set
+        stray &= {"memory"} if "spikes" in self.observe else stray
+        if self.perception != "events" and stray:
             raise ValueError(f'{min(stray)} needs perception="events"')
         if self.world is not None and (clash := {"layout", "length"} & self.model_fields_set):
             raise ValueError(f"give world or {min(clash)}, not both")
         return self
+
+    @property
+    def sets_speed(self) -> bool:
+        return self.control == "turn+speed"
+
+    @property
+    def has_events(self) -> bool:
+        return self.perception == "events" or "spikes" in self.observe
 
     @property
     def camera(self) -> Camera:
@@ -157,7 +170,7 @@ class NavigationOptions(EventOptions):
 
     @property
     def for_policies(self) -> dict[str, Any]:
-        return {"fov": self.camera.fov}
+        return {"fov": self.camera.fov, "top_speed": self.speed}
 
     @property
     def quirks(self) -> dict[str, Range]:
@@ -171,7 +184,7 @@ class NavigationOptions(EventOptions):
     @property
     def useful_batch_size(self) -> int:
         pixels = math.prod(self.image_size) if self.observe else 1
-        if self.perception != "geometric":  # each robot is perceived in turn, so few are enough
+        if self.perception != "geometric" or self.has_events:  # robots then take turns anyway
             pixels = max(pixels, 4 * math.prod(self.camera.size))
         most = 8 if self.physics == "bullet" else super().useful_batch_size
         return min(max(2**21 // pixels, 1), int(20_000 / self.length), most)

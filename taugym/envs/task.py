@@ -1,11 +1,15 @@
 """The navigation task: reach the end of the route without touching anything."""
 
+import math
+
 import numpy as np
 
-from taugym.core.arrays import Array, IntArray, record_type
+from taugym.core.arrays import Array, FloatArray, IntArray, record_type
 from taugym.core.compiled import kernel
 from taugym.core.robot import CONTROL_PERIOD, FULL_TURN_RATE
 from taugym.core.vectors import write
+from taugym.sim.worlds.build import ENDLESS, direction
+from taugym.sim.worlds.model import Worlds, world_at
 
 COMFORT = 0.4  # metres of clearance below which the reward falls
 CLEARANCE_COST = 2.0  # a second, when touching
@@ -30,7 +34,23 @@ OUTCOME = record_type(
     reward_steering=np.float64,
     reward_outcome=np.float64,
 )
-PREVIOUS = record_type(along=np.float64, turn_rate=np.float64)
+PREVIOUS = record_type(left=np.float64, turn_rate=np.float64)
+
+
+@kernel
+def find_goals(worlds: Worlds, bodies: Array, ids: IntArray, goals: FloatArray) -> None:
+    """The distance and bearing from each robot to its route's end."""
+    for row in range(len(ids)):
+        world, body = world_at(worlds, ids[row]), bodies[ids[row]]
+        last = world.setting.waypoint_count - 2
+        start, (dx, dy) = world.route[last], direction(world.route, last)
+        onward = world.setting.length - start.along
+        x, y = start.x + dx * onward - body.x, start.y + dy * onward - body.y
+        cos, sin = math.cos(body.heading), math.sin(body.heading)
+        goals[row, 0], goals[row, 1] = (
+            math.hypot(x, y),
+            math.atan2(y * cos - x * sin, x * cos + y * sin),
+        )
 
 
 @kernel
@@ -41,10 +61,14 @@ def judge(
     seeds: IntArray,
     ids: IntArray,
     speed: float,
+    homing: bool,
     step_limit: int,
     outcomes: Array,
 ) -> None:
-    """Score the step that each robot has just made. A `step_limit` of 0 means the course's own."""
+    """Score the step that each robot has just made. A `step_limit` of 0 means the course's own.
+
+    A robot that is `homing` sees its goal, which is then a circle if it has a radius, not a line.
+    """
     for row in range(len(ids)):
         index, out = ids[row], outcomes[row]
         body, course, before = bodies[index], settings[index], previous[index]
@@ -52,18 +76,22 @@ def judge(
         out.seed, out.clearance, out.offset = seeds[index], body.clearance, body.offset
         out.turn_rate = body.turn_rate
         out.progress = min(max(body.along / course.length, 0.0), 1.0)
+        left = course.length - body.along
+        arrived = left <= 1e-9 and abs(body.offset) <= course.goal_radius
+        if homing and course.goal_radius < ENDLESS:
+            left = math.hypot(left, body.offset)
+            arrived = left <= course.goal_radius
         if body.steps > 0:
             out.collision = body.collided
             out.off_course = not -course.right_limit <= body.offset <= course.left_limit
             failed = out.collision or out.off_course
-            arrived = body.along >= course.length - 1e-9 and abs(body.offset) <= course.goal_radius
             out.is_success, out.terminated = arrived and not failed, arrived or failed
             limit = step_limit or (2 * course.length / speed + 10.0) / CONTROL_PERIOD
             out.truncated = body.steps >= limit and not out.terminated
 
             squeeze = max(1.0 - body.clearance / COMFORT, 0.0)
             jerk = (body.turn_rate - before.turn_rate) / FULL_TURN_RATE
-            out.reward_progress = body.along - before.along
+            out.reward_progress = before.left - left
             out.reward_clearance = -CLEARANCE_COST * CONTROL_PERIOD * squeeze**2
             out.reward_steering = -STEERING_COST * jerk**2
             out.reward_outcome = FAILURE_REWARD if failed else SUCCESS_REWARD * arrived
@@ -73,4 +101,4 @@ def judge(
                 + out.reward_steering
                 + out.reward_outcome
             )
-        before.along, before.turn_rate = body.along, body.turn_rate
+        before.left, before.turn_rate = left, body.turn_rate

@@ -1,27 +1,24 @@
 """Runs every policy on the same seeds, under every setting of a sweep."""
 
 import contextlib
+import functools
 import itertools
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
-from taugym.core.arrays import FloatArray, IntArray
 from taugym.core.errors import UsageError
-from taugym.core.policy import Policy
 from taugym.core.progress import progress_bar
 from taugym.core.seeds import MAX_SEED
+from taugym.core.workers import Workers
 from taugym.envs.adapters import simulated_type
 from taugym.envs.batch import Batch
+from taugym.evaluation.parts import Journal, Measured, Part, PolicyMaker, run_part
 from taugym.evaluation.results import Results, Trial, describe
-from taugym.evaluation.rollouts import decision_time, measure
 
 MAX_EPISODES = 1_000_000  # in one comparison, over all policies and settings
-_SEEDS_WITH_PATHS, _MAPS = 256, 4
-
-# Policies are made for each setting, since options such as the field of view can change them.
-PolicyMaker = Callable[[Batch], Policy]
+_PART, _SEEDS_WITH_PATHS, _MAPS = 100, 256, 4
 
 
 class Comparison:
@@ -36,7 +33,7 @@ class Comparison:
         sweep: Mapping[str, Iterable[Any]],
         options: dict[str, Any],
     ) -> None:
-        self._batch_type, self._policies, self._options = simulated_type(env_id), policies, options
+        self._batch_type, self._policies = simulated_type(env_id), policies
         if not policies:
             raise UsageError("There is no policy to compare; name at least one.")
         if not isinstance(episodes, int | np.integer) or episodes < 1:
@@ -50,7 +47,7 @@ class Comparison:
         if total > MAX_EPISODES:
             raise UsageError(f"That is {total:,} episodes in all; the limit is {MAX_EPISODES:,}.")
         self._seeds = np.arange(episodes, dtype=np.int64) + seed
-        self._settings: dict[str, dict[str, Any]] = {}
+        self.settings: dict[str, dict[str, Any]] = {}
         for combination in itertools.product(*values.values()):
             setting = dict(zip(values, combination, strict=True))
             with contextlib.closing(self._batch_type(1, **options, **setting)) as batch:
@@ -58,56 +55,72 @@ class Comparison:
                     make(batch)
                 given = batch.options.given()
             setting = {name: given[name] for name in values}
-            self._settings[describe(setting)] = setting
-        self.results = Results(env_id, {name: given[name] for name in options})
+            self.settings[describe(setting)] = setting
+        self.results = Results(
+            env_id.removeprefix("taugym:"), {name: given[name] for name in options}
+        )
 
-    def run(self) -> None:
+    @property
+    def plan(self) -> dict[str, Any]:
+        """What is asked for, as JSON values."""
+        about = {"env_id": self.results.env_id, "options": self.results.options}
+        seeds = {"first_seed": int(self._seeds[0]), "episodes": len(self._seeds)}
+        return (
+            about | seeds | {"settings": [*self.settings.values()], "policies": [*self._policies]}
+        )
+
+    def _parts(self, workers: Workers) -> dict[tuple[str, str], list[Part]]:
+        """Of each setting's title and policy."""
+        found = {}
+        for title, setting in self.settings.items():
+            options = ({} if workers.serial else {"threads": 1}) | self.results.options | setting
+            size = min(self._batch_type.options_type.checked(options).useful_batch_size, _PART)
+            for name, make in self._policies.items():
+                about = f"{name} {title}".strip(), self.results.env_id, options, make
+                found[title, name] = [
+                    Part(*about, self._seeds[at : at + size], at == 0, at < _SEEDS_WITH_PATHS)
+                    for at in range(0, len(self._seeds), size)
+                ]
+        return found
+
+    def run(self, workers: Workers, journal: Journal | None) -> None:
         """Fill `results`. If this is interrupted, they hold the trials that finished."""
-        total = len(self._settings) * len(self._policies) * len(self._seeds)
-        with progress_bar("Comparing", total) as advance:
-            for title, setting in self._settings.items():
-                options = self._options | setting
-                room = self._batch_type.options_type.checked(options).useful_batch_size
-                batch = self._batch_type(min(room, len(self._seeds)), **options)
-                with contextlib.closing(batch):
-                    trials = []
-                    for name, make in self._policies.items():
-                        advance(0, f"{name} {title}")
-                        trials.append(self._run_trial(name, setting, batch, make(batch), advance))
-                        self.results.trials.append(trials[-1])
-                    self.results.maps[title] = {
-                        seed: _map_of(batch, seed) for seed in _telling_seeds(trials)
-                    }
+        trials = self._parts(workers)
+        parts = [part for own in trials.values() for part in own]
+        found = [journal.get(index) if journal else None for index in range(len(parts))]
+        left = [index for index, each in enumerate(found) if each is None]
+        total, waiting = (
+            sum(len(parts[at].seeds) for at in some) for some in (range(len(parts)), left)
+        )
+        try:
+            with progress_bar("Comparing", total, total - waiting) as advance:
+                work = (
+                    functools.partial(run_part, on_finished=advance) if workers.serial else run_part
+                )
+                for place, measured in workers.run(work, [parts[index] for index in left]):
+                    found[left[place]] = measured
+                    if journal:
+                        journal.add(left[place], measured)
+                    advance(
+                        0 if workers.serial else len(measured.episodes), parts[left[place]].title
+                    )
+        finally:
+            in_order = iter(found)
+            for (title, name), own in trials.items():
+                if len(done := [m for m in itertools.islice(in_order, len(own)) if m]) == len(own):
+                    self._add_trial(name, self.settings[title], done)
+        for title, group in self.results.groups().items():
+            options = self.results.options | group[0].setting
+            with contextlib.closing(self._batch_type(1, **options)) as batch:
+                self.results.maps[title] = {s: _map_of(batch, s) for s in _telling_seeds(group)}
         self.results.complete = True
 
-    def _run_trial(
-        self,
-        name: str,
-        setting: dict[str, Any],
-        batch: Batch,
-        policy: Policy,
-        advance: Callable[[int], None],
-    ) -> Trial:
-        size = batch.count if getattr(policy, "batched", False) else 1
-        parts = []
-        paths: dict[int, FloatArray] = {}
-        try:
-            for start in range(0, len(self._seeds), size):
-                seeds: IntArray = self._seeds[start : start + size]
-                episodes, driven = measure(batch, policy, seeds, advance)
-                parts.append(episodes)
-                if start < _SEEDS_WITH_PATHS:
-                    paths.update(zip(seeds.tolist(), driven, strict=True))
-        except Exception as error:
-            error.add_note(f"This happened while running {name} {describe(setting)}".strip() + ".")
-            raise
-        batch.reset(batch.everyone[:1], self._seeds[:1])
-        for _ in range(5):  # some perceptions show nothing at first
-            batch.observe(batch.everyone[:1])
-            batch.act(batch.everyone[:1], np.zeros((1, *batch.action_space.shape)))
-        seen = batch.observe(batch.everyone[:1])[0]
-        waited = decision_time(policy, {key: value[0] for key, value in seen.items()})
-        return Trial(name, setting, np.concatenate(parts), waited, paths)
+    def _add_trial(self, policy: str, setting: dict[str, Any], parts: list[Measured]) -> None:
+        paths = dict(
+            zip(self._seeds.tolist(), (p for part in parts for p in part.paths), strict=False)
+        )
+        episodes = np.concatenate([part.episodes for part in parts])
+        self.results.trials.append(Trial(policy, setting, episodes, parts[0].decision_time, paths))
 
 
 def _sweep_values(name: str, given: Iterable[Any], options: dict[str, Any]) -> list[Any]:

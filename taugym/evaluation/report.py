@@ -12,7 +12,7 @@ from taugym.evaluation.results import Results, Trial, describe
 from taugym.sim.plan_view import PlanView
 
 # Paul Tol's colours, which stay apart for colour-blind readers.
-_COLORS = "#0077bb #ee7733 #009988 #cc3311 #33bbee #ee3377 #999933 #882255 #888888".split()  # noqa: SIM905
+COLORS = "#0077bb #ee7733 #009988 #cc3311 #33bbee #ee3377 #999933 #882255 #888888".split()  # noqa: SIM905
 
 
 def _points(points: FloatArray, scale: float) -> str:
@@ -50,10 +50,10 @@ def set_arguments(options: dict[str, Any]) -> list[str]:
     return [word for name, text in texts.items() for word in ("--set", f"{name}={text}")]
 
 
-def _replay_command(results: Results, trial: Trial) -> str:
+def replay_command(results: Results, trial: Trial, seed: int) -> str:
     words = ["taugym", "run", results.env_id, "--policy", trial.policy]
     words += set_arguments(results.options | trial.setting)
-    return shlex.join([*words, "--seed", str(trial.failing_seeds[0])])
+    return shlex.join([*words, "--seed", str(seed)])
 
 
 def render_report(results: Results) -> str:
@@ -75,6 +75,6 @@ def render_report(results: Results) -> str:
         },
         headings=results.headings(),
         cells=results.cells,
-        color=lambda index: _COLORS[index % len(_COLORS)],
-        replay=lambda trial: _replay_command(results, trial),
+        color=lambda index: COLORS[index % len(COLORS)],
+        replay=lambda trial: replay_command(results, trial, trial.failing_seeds[0]),
     )

@@ -1,11 +1,16 @@
 """A training run's history, as a table and as a picture."""
 
+import contextlib
 import csv
+import math
+import threading
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from matplotlib.figure import Figure
 
 from taugym.core.files import replacing
+from taugym.core.progress import progress_bar
 
 
 class Curve:
@@ -35,3 +40,25 @@ class Curve:
             axes.grid(alpha=0.3)
         with replacing(self._picture) as scratch:
             figure.savefig(scratch, dpi=110)
+
+
+@contextlib.contextmanager
+def watching(folders: Sequence[Path], total: int) -> Iterator[None]:
+    """One bar for several runs, which may be on other machines, fed by their saved curves."""
+    finished = threading.Event()
+
+    def follow() -> None:
+        shown = 0.0
+        while not finished.wait(2):
+            curves = (Curve(folder, until=math.inf).rows for folder in folders)
+            done = sum(rows[-1]["steps"] for rows in curves if rows)
+            advance(done - shown)
+            shown = done
+
+    with progress_bar(f"{len(folders)} to train", total) as advance:
+        (watcher := threading.Thread(target=follow)).start()
+        try:
+            yield
+        finally:
+            finished.set()
+            watcher.join()

@@ -51,6 +51,6 @@ def resumable(folder: Path, save: Callable[[], None]) -> Iterator[None]:
         yield
     except KeyboardInterrupt as interrupt:
         save()
-        interrupt.add_note(f"Go on with: taugym train resume {folder}")
+        interrupt.__notes__ = [f"Go on with: taugym train resume {folder}"]  # the outermost run's
         raise
     save()

@@ -1,7 +1,9 @@
 """One training loop for every network: progress, TensorBoard, checkpoints and resuming."""
 
+import contextlib
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -15,12 +17,28 @@ from taugym.learning.runs import CHECKPOINT_SECONDS, resumable
 
 CHECKPOINT = "checkpoint.pt"
 _WARM_UP, _CURVE_POINTS = 0.03, 20
+_OPTIMIZERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
+    "adam": partial(torch.optim.Adam, fused=True),
+    "adamw": partial(torch.optim.AdamW, weight_decay=1e-4, fused=True),
+    "sgd": partial(torch.optim.SGD, momentum=0.9),
+}
 
 Examples = TypeVar("Examples")
 
 
 def best_device() -> torch.device:
     return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+
+
+@contextlib.contextmanager
+def one_thread() -> Iterator[None]:
+    """Sums then round alike, however many trainings run side by side."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def fit(
@@ -32,13 +50,14 @@ def fit(
     learning_rate: float,
     folder: Path,
     resuming: bool,
+    method: str = "adam",
 ) -> None:
-    """Train with Adam, from the folder's checkpoint if `resuming`.
+    """Train, from the folder's checkpoint if `resuming`.
 
     `batches(done)` yields the examples that follow `done` steps. The learning rate rises briefly
     and then falls in a straight line.
     """
-    optimizer, done = torch.optim.Adam(model.parameters(), learning_rate, fused=True), 0
+    optimizer, done = _OPTIMIZERS[method](model.parameters(), learning_rate), 0
     if resuming:
         saved = torch.load(folder / CHECKPOINT, map_location="cpu")
         model.load_state_dict(saved["model"])

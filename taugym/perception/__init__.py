@@ -7,6 +7,8 @@ if TYPE_CHECKING:
     from taugym.perception.estimators import TauEstimator
     from taugym.perception.memory import EventMemory
     from taugym.perception.representations import counts, sae, time_surface, voxel_grid
+    from taugym.perception.rsnn import Rsnn
+    from taugym.perception.spikes import spike_grid
     from taugym.perception.tracking.forecasters import load_forecaster
     from taugym.perception.tracking.sampling import sampled
     from taugym.perception.tracking.tracker import CircleTracker
@@ -14,11 +16,13 @@ if TYPE_CHECKING:
 __all__ = [
     "CircleTracker",
     "EventMemory",
+    "Rsnn",
     "TauEstimator",
     "counts",
     "load_forecaster",
     "sae",
     "sampled",
+    "spike_grid",
     "time_surface",
     "voxel_grid",
 ]
@@ -26,6 +30,8 @@ __all__ = [
 _HOMES = dict.fromkeys(__all__, "representations") | {
     "CircleTracker": "tracking.tracker",
     "EventMemory": "memory",
+    "Rsnn": "rsnn",
+    "spike_grid": "spikes",
     "TauEstimator": "estimators",
     "load_forecaster": "tracking.forecasters",
     "sampled": "tracking.sampling",

@@ -1,7 +1,8 @@
 """τ from ground truth, which only a simulated rig can give."""
 
 from taugym.core.arrays import IntArray, Observation
-from taugym.core.grid import tau_from_depth
+from taugym.core.crew import board_for
+from taugym.core.grid import make_tau
 from taugym.core.rig import Reading
 
 
@@ -9,7 +10,8 @@ class GeometricTau:
     """Each cell's mean depth over the speed. Confidence is the share of the cell within range."""
 
     channels = ("cell_depth", "cell_fill")
+    threads = 1  # as many as drew the cells, which are still in those cores' caches
 
     def observe(self, ids: IntArray, reading: Reading) -> Observation:
-        tau = tau_from_depth(reading.channels["cell_depth"], reading.velocity)
+        make_tau(board_for(self.threads), tau := reading.channels["cell_depth"], reading.velocity)
         return {"ttt": tau, "confidence": reading.channels["cell_fill"]}

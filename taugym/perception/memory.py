@@ -45,6 +45,15 @@ def time_constant_us(kind: str) -> int:
     return 700_000 if kind == "memo" else 3_000
 
 
+def check_memory(kind: str, representation: str) -> None:
+    if kind not in MEMORIES:
+        raise unknown("memory", kind, MEMORIES)
+    if representation not in REPRESENTATIONS:
+        raise unknown("representation", representation, REPRESENTATIONS)
+    if kind == "memo" and representation != "time-surface":
+        raise UsageError(f"MeMo is defined over time surfaces, not over {representation!r}.")
+
+
 def channel_count(kind: str, representation: str = "time-surface") -> int:
     return len(_MEMO_FACTORS) if kind == "memo" else VOXEL_BINS if representation == "voxel" else 2
 
@@ -75,9 +84,7 @@ def painter(
         return lambda ev, _, end: time_surface(ev, size, end, tau_us, shrink_to=shrink_to)
     if representation == "voxel":
         return lambda ev, a, b: voxel_grid(ev, size, a, b, VOXEL_BINS, shrink_to=shrink_to)
-    if representation == "sae":
-        return lambda ev, start, end: sae(ev, size, start, end, shrink_to=shrink_to)
-    raise unknown("representation", representation, REPRESENTATIONS)
+    return lambda ev, start, end: sae(ev, size, start, end, shrink_to=shrink_to)
 
 
 def windows(
@@ -105,10 +112,7 @@ class EventMemory:
         shrink_to: Size | None = None,
         attention: Path | str | ExportedAttention = SHIPPED_ATTENTION,
     ) -> None:
-        if kind not in MEMORIES:
-            raise unknown("memory", kind, MEMORIES)
-        if kind == "memo" and representation != "time-surface":
-            raise UsageError(f"MeMo is defined over time surfaces, not over {representation!r}.")
+        check_memory(kind, representation)
         if not isinstance(window_us, int | np.integer) or window_us < 1:
             raise UsageError(f"window_us must be a whole number from 1 up, not {window_us!r}.")
         self._size, self._window_us = sensor_size(size), int(window_us)

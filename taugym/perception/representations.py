@@ -54,7 +54,7 @@ def _window(start_us: float, end_us: float) -> tuple[int, int]:
 
 
 @functools.lru_cache(maxsize=16)
-def _decay_table(tau_us: float) -> tuple[int, FloatArray]:
+def decay_table(tau_us: float) -> tuple[int, FloatArray]:
     """exp(-age / τ) in two factors, so that no exponential is taken for each pixel or event."""
     if not 0 < tau_us <= MAX_SPAN_US:
         raise UsageError(f"tau_us must be above 0 and at most {MAX_SPAN_US:,}, not {tau_us}.")
@@ -82,7 +82,7 @@ def time_surface(
     ev: Events, size: Size | str, end_us: int, tau_us: float, *, shrink_to: Size | None = None
 ) -> FloatArray:
     """(2, H, W), OFF then ON: exp(-age / τ) of each pixel's latest event up to `end_us`, or 0."""
-    return _draw(painters.decay, ev, size, shrink_to, 2, _moment(end_us), *_decay_table(tau_us))
+    return _draw(painters.decay, ev, size, shrink_to, 2, _moment(end_us), *decay_table(tau_us))
 
 
 def voxel_grid(

@@ -9,11 +9,11 @@ import numpy as np
 from taugym.core.arrays import Array, FloatArray, IntArray
 from taugym.core.camera import Camera
 from taugym.core.compiled import kernel
+from taugym.core.crew import board_for
 from taugym.core.errors import UsageError
 from taugym.core.grid import COLUMNS, RANGE, ROWS
 from taugym.core.rig import Reading
 from taugym.core.robot import CONTROL_PERIOD
-from taugym.core.threads import spread
 from taugym.core.vectors import moved, oriented, read, write
 from taugym.sim import crowd
 from taugym.sim.body import BODY, Motion, follow_route
@@ -30,7 +30,7 @@ from taugym.sim.worlds.scenery import Scenery
 if TYPE_CHECKING:
     from taugym.sim.event_sensor import EventSensor
 
-_SHAPES_A_THREAD = 6000  # with less than this to draw, waking a thread costs more than it saves
+_SHAPES_A_THREAD = 1500  # with less than this to draw, a helper saves next to nothing
 
 
 @kernel
@@ -69,6 +69,16 @@ def _sense(
         velocity[row, 0], velocity[row, 1] = body.speed, body.turn_rate
 
 
+def visible_people(labels: Array) -> tuple[IntArray, IntArray]:
+    """The box round each person in a label image, and how many pixels show them."""
+    rows, columns = np.nonzero((labels > 0) & (labels != LEVEL_LABEL))
+    owners = labels[rows, columns]
+    people, pixels = np.unique(owners, return_counts=True)
+    found = ((columns[owners == each], rows[owners == each]) for each in people)
+    boxes = [(x.min(), y.min(), x.max() + 1, y.max() + 1) for x, y in found]
+    return np.array(boxes, np.int64).reshape(-1, 4), pixels
+
+
 class SimulatedRig:
     """The `Rig` protocol in simulation. `bodies` and `worlds` are the ground truth."""
 
@@ -78,7 +88,7 @@ class SimulatedRig:
         count: int,
         image_size: tuple[int, int] = Camera.size,
         channels: Collection[str] = (),
-        motion: Callable[[Worlds, Array], Motion] = KinematicMotion,
+        motion: Callable[[Worlds, Array, int], Motion] = KinematicMotion,
         quirks: Mapping[str, Range] | None = None,
         threads: int = 1,
     ) -> None:
@@ -88,7 +98,8 @@ class SimulatedRig:
         self.viewpoints = np.zeros(count, VIEWPOINT)
         self.people = np.zeros((count, 0), PERSON)
         self.quirks = Quirks(count, quirks or {})
-        self._motion = motion(self.worlds, self.bodies)
+        self.crew = min(threads, count, count * self.worlds.shapes.shape[1] // _SHAPES_A_THREAD)
+        self._motion = motion(self.worlds, self.bodies, self.crew)
         self._scenery, self._size, self._threads = scenery, image_size, threads
         self._frames = [name for name in channels if name in CHANNELS]
         self._wants_cells = "cell_depth" in channels
@@ -99,7 +110,7 @@ class SimulatedRig:
         """Build each robot's world from its seed, and start it there at `speed`."""
         self._scenery.rebuild(self.worlds, ids, seeds)
         self.quirks.reset(self.worlds.settings, ids, seeds, speed)
-        if (most := self.worlds.settings["people"][ids].max()) > 0:
+        if most := max(self.worlds.settings["people"][ids].tolist()):
             if most > self.people.shape[1]:
                 self.people = np.hstack([self.people, np.zeros((len(self.bodies), most), PERSON)])
             crowd.gather(self.worlds, self.people, ids, seeds)
@@ -132,11 +143,8 @@ class SimulatedRig:
         if self._wants_cells:
             depth = channels["cell_depth"] = np.empty((count, ROWS, COLUMNS), np.float32)
             fill = channels["cell_fill"] = np.empty((count, ROWS, COLUMNS), np.float32)
-            parts = min(
-                self._threads, count, count * self.worlds.shapes.shape[1] // _SHAPES_A_THREAD
-            )
-            scene = self.worlds, self.viewpoints, ids
-            spread(render_cells, count, parts, *scene, self._size[0] / self._size[1], depth, fill)
+            board, aspect = board_for(self.crew), self._size[0] / self._size[1]
+            render_cells(board, self.worlds, self.viewpoints, ids, aspect, depth, fill)
         return Reading(elapsed, velocity, channels)
 
     def frames(self, ids: IntArray, channels: Collection[str]) -> dict[str, Array]:
@@ -161,12 +169,7 @@ class SimulatedRig:
     def person_boxes(self, index: int) -> IntArray:
         """(left, top, right, bottom) round the visible pixels of each person in one camera."""
         labels = self.photograph(np.array([index]), self._size, ["labels"])["labels"][0]
-        found = (
-            np.nonzero(labels == label)
-            for label in np.unique(labels[(labels > 0) & (labels != LEVEL_LABEL)])
-        )
-        boxes = [(x.min(), y.min(), x.max() + 1, y.max() + 1) for y, x in found]
-        return np.array(boxes, np.int64).reshape(-1, 4)
+        return visible_people(labels)[0]
 
     def close(self) -> None:
         self._motion.close()

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from taugym.core import robot
 from taugym.core.arrays import Array, FloatArray, IntArray, Record
 from taugym.core.compiled import inline, kernel, subroutine
+from taugym.core.crew import board_for, share, shareable
 from taugym.sim.body import follow_route
 from taugym.sim.footprints import ROBOT_REACH, clearance
 from taugym.sim.worlds.ground import ground_height
@@ -63,10 +64,12 @@ def _sweep(world: World, body: Record) -> None:
         body.heading -= math.copysign(math.tau, body.heading)
 
 
-@kernel
-def _drive(worlds: Worlds, bodies: Array, ids: IntArray, commands: FloatArray) -> None:
+@shareable
+def _drive_rows(
+    start: int, stop: int, worlds: Worlds, bodies: Array, ids: IntArray, commands: FloatArray
+) -> None:
     """Advance each robot by one control period. It stops where it first touches something."""
-    for row in range(len(ids)):
+    for row in range(start, stop):
         world, body = world_at(worlds, ids[row]), bodies[ids[row]]
         body.speed, body.turn_rate = limit_command(body.speed, body.turn_rate, commands[row])
         _sweep(world, body)
@@ -75,15 +78,23 @@ def _drive(worlds: Worlds, bodies: Array, ids: IntArray, commands: FloatArray) -
         follow_route(world, body, False)
 
 
+@kernel
+def _drive(
+    board: IntArray, worlds: Worlds, bodies: Array, ids: IntArray, commands: FloatArray
+) -> None:
+    share(board, len(ids), _drive_rows(worlds, bodies, ids, commands))
+
+
 class KinematicMotion(NamedTuple):
     worlds: Worlds
     bodies: Array
+    threads: int = 1
 
     def reset(self, ids: IntArray) -> None:
         """The bodies are all the state that there is."""
 
     def drive(self, ids: IntArray, commands: FloatArray) -> None:
-        _drive(self.worlds, self.bodies, ids, commands)
+        _drive(board_for(self.threads), self.worlds, self.bodies, ids, commands)
 
     def close(self) -> None:
         """Nothing is held open."""

@@ -26,6 +26,13 @@ def _batches(file: IO[bytes], size: Size) -> Iterator[Events]:
         yield from_columns([each[y != _OVERFLOW_ROW] for each in (t, x, y, high >> 7)], size)
 
 
+def encode(events: Events) -> bytes:
+    """For times below 8.3 s, on a sensor of up to 240 rows."""
+    t, on = events["t"], events["p"].astype(int)
+    columns = events["x"], events["y"], on << 7 | t >> 16, t >> 8, t
+    return np.stack(columns, axis=1).astype(np.uint8).tobytes()
+
+
 @contextlib.contextmanager
 def open_nmnist(path: Path, hints: Hints) -> Iterator[Source]:
     count, extra = divmod(path.stat().st_size, _BYTES)

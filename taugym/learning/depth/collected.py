@@ -1,5 +1,6 @@
 """taugym's own dataset: a manifest, and one file of fixed-size records."""
 
+import functools
 import itertools
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,7 +16,9 @@ from taugym.core.files import new_folder, write_text
 from taugym.core.grid import COLUMNS, RANGE, ROWS
 from taugym.core.progress import progress_bar
 from taugym.core.seeds import MAX_RUN_SEED, training_seed
+from taugym.core.workers import Workers
 from taugym.envs.adapters import simulated_type
+from taugym.envs.options import NavigationOptions
 from taugym.learning.depth.event_clips import (
     CLIP_STEPS,
     EVENT_MIXTURE,
@@ -28,6 +31,7 @@ from taugym.perception.event_tau import MEMORY_SIZE
 
 MANIFEST, _RECORDS = "dataset.json", "samples.bin"
 MAX_SAMPLES = 10_000_000
+_PART = {"frames": 240, "events": 80}  # samples, for which each robot drives most of a course
 Kind = Literal["frames", "events"]
 
 
@@ -80,6 +84,26 @@ class Collected:
         return Samples._make(self.fields(rows))
 
 
+def _collect_part(manifest: _Manifest, part: tuple[int, int]) -> Array:
+    """Robots of its own make each part, so that the parts can be made in any order."""
+    (first, count), events = part, manifest.kind == "events"
+    robots = crowds(
+        EventWanderers if events else Wanderers,
+        manifest.sources,
+        25 if len(manifest.sources) > 1 else 8,
+        training_seed(manifest.seed, first),
+        groups=1,
+    )
+    rows: list[Any] = []
+    for some in itertools.cycle(robots):
+        if len(rows) >= count:
+            break
+        rows += zip(
+            *(some.clips() if isinstance(some, EventWanderers) else next(some)), strict=True
+        )
+    return np.array(rows[:count], manifest.record)
+
+
 def collect(
     env_id: str,
     count: int,
@@ -87,7 +111,10 @@ def collect(
     *,
     seed: int = 0,
     mixture: bool = False,
+    jobs: int = 1,
+    ray: str | None = None,
     overwrite: bool = False,
+    resume: bool = False,
     **given: Any,
 ) -> Path:
     """Write `count` examples from training seeds. If it is interrupted, those so far are kept.
@@ -101,31 +128,40 @@ def collect(
     events = getattr(options, "perception", None) == "events"
     sources = (EVENT_MIXTURE if events else MIXTURE) if mixture else [(1.0, env_id, {})]
     sources = [(share, name, own | options.given()) for share, name, own in sources]
-    robots = crowds(
-        EventWanderers if events else Wanderers, sources, 25 if mixture else 4, training_seed(seed)
+    assert isinstance(options, NavigationOptions)
+    camera, workers, kept = options.camera, Workers(jobs, ray), Path(out, MANIFEST)
+    about = {
+        "size": camera.size,
+        "fov": camera.fov,
+        "reach": RANGE,
+        "sources": sources,
+        "seed": seed,
+    }
+    manifest = _Manifest.model_validate(
+        {"kind": "events" if events else "frames", "count": 0} | about
     )
-    camera = robots[0].camera
-    manifest = _Manifest(
-        kind="events" if events else "frames",
-        count=0,
-        size=camera.size,
-        fov=camera.fov,
-        reach=RANGE,
-        sources=sources,
-        seed=seed,
-    )
-    folder, turns = new_folder(out, overwrite), itertools.cycle(robots)
-    try:
-        with (folder / _RECORDS).open("wb") as file, progress_bar("Collecting", count) as advance:
-            while manifest.count < count:
-                some = next(turns)
-                fields = some.clips() if isinstance(some, EventWanderers) else next(some)
-                records = np.array([*zip(*fields, strict=True)], manifest.record)[
-                    : count - manifest.count
-                ]
-                file.write(records.tobytes())
-                manifest.count += len(records)
-                advance(len(records))
-    finally:
-        write_text(folder / MANIFEST, manifest.model_dump_json(indent=2))
+    size = _PART[manifest.kind] * (3 if mixture else 1)
+    if resume and kept.is_file():
+        manifest.count = len(Collected(Path(out), manifest.kind))
+        if manifest.model_dump_json(indent=2) != kept.read_text(encoding="utf-8"):
+            raise UsageError(f"{out} was collected with other settings, which {kept} gives.")
+        if manifest.count >= count:
+            return Path(out)
+        manifest.count -= manifest.count % size
+    folder = new_folder(out, overwrite or (resume and kept.is_file()))
+    parts = [(first, min(size, count - first)) for first in range(manifest.count, count, size)]
+    work, ahead = functools.partial(_collect_part, manifest.model_copy()), {}
+    write_text(kept, manifest.model_dump_json(indent=2))
+    with (
+        (folder / _RECORDS).open("r+b" if manifest.count else "wb", buffering=0) as file,
+        progress_bar("Collecting", count, manifest.count) as advance,
+    ):
+        for index, records in workers.run(work, parts):
+            file.seek(parts[index][0] * records.itemsize)
+            records.tofile(file)
+            ahead[parts[index][0]] = len(records)
+            while manifest.count in ahead:
+                manifest.count += ahead.pop(manifest.count)
+            write_text(kept, manifest.model_dump_json(indent=2))
+            advance(len(records))
     return folder

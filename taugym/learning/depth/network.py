@@ -4,16 +4,14 @@ import json
 import logging
 from pathlib import Path
 
-import safetensors.torch
 import timm
 import torch
 from torch import nn
 
-from taugym.core.errors import UsageError, unknown
-from taugym.core.files import replacing
+from taugym.core.errors import unknown
 from taugym.core.grid import RANGE
-from taugym.core.runtime import FORMAT_KEY, MODEL_FORMAT
 from taugym.learning.depth.grid_head import GridHead, Grids, grid_loss, in_metres
+from taugym.learning.weights import read_weights, write_weights
 
 BACKBONES = {
     "mobilenetv3-small": "mobilenetv3_small_100.lamb_in1k",
@@ -72,21 +70,11 @@ class MobileNeTTT(nn.Module):
 
 def save_weights(model: MobileNeTTT, path: Path) -> None:
     about = json.dumps({"backbone": model.backbone_name, "depth_range": model.depth_range})
-    weights = {name: value.cpu().contiguous() for name, value in model.state_dict().items()}
-    with replacing(path) as scratch:
-        scratch.write_bytes(
-            safetensors.torch.save(weights, {FORMAT_KEY: str(MODEL_FORMAT), "network": about})
-        )
+    write_weights(model, path, "network", about)
 
 
 def load_weights(path: Path) -> MobileNeTTT:
-    try:
-        with safetensors.safe_open(path, "pt") as file:  # type: ignore[no-untyped-call, unused-ignore]
-            metadata = file.metadata() or {}
-    except (OSError, safetensors.SafetensorError) as error:
-        raise UsageError(f"{path} is not a readable .safetensors file: {error}") from None
-    if metadata.get(FORMAT_KEY) != str(MODEL_FORMAT) or "network" not in metadata:
-        raise UsageError(f"{path} does not hold MobileNeTTT weights in format {MODEL_FORMAT}.")
-    model = MobileNeTTT(**json.loads(metadata["network"]), pretrained=False)
-    model.load_state_dict(safetensors.torch.load_file(path))
+    about, weights = read_weights(path, "network", "MobileNeTTT")
+    model = MobileNeTTT(**json.loads(about), pretrained=False)
+    model.load_state_dict(weights())
     return model

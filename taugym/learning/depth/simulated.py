@@ -94,10 +94,12 @@ class Wanderers:
 Robots = TypeVar("Robots", bound=Wanderers)
 
 
-def crowds(kind: type[Robots], mixture: Mixture, count: int, first_seed: int) -> list[Robots]:
+def crowds(
+    kind: type[Robots], mixture: Mixture, count: int, first_seed: int, groups: int = GROUPS
+) -> list[Robots]:
     """Robots for each part of a mixture, about `count` in all to a turn."""
     return [
-        kind(name, options, max(round(share * count), 1), first_seed + 2**16 * index)
+        kind(name, options, max(round(share * count), 1), first_seed + 2**16 * index, groups=groups)
         for index, (share, name, options) in enumerate(mixture)
     ]
 

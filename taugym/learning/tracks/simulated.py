@@ -1,6 +1,7 @@
 """What the tracker makes of simulated handovers. The robot's hand plays no part in that."""
 
 import contextlib
+import functools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,6 +14,7 @@ from taugym.core.files import new_folder, replacing
 from taugym.core.progress import progress_bar
 from taugym.core.robot import CONTROL_PERIOD
 from taugym.core.seeds import MAX_RUN_SEED, training_seed
+from taugym.core.workers import Workers
 from taugym.envs.handover import Handover
 
 MAX_RECORDINGS = 100_000
@@ -50,13 +52,32 @@ def training_seeds(count: int, seed: int) -> range:
     return range(training_seed(seed), training_seed(seed) + count)
 
 
+def _fixes(options: dict[str, Any], seeds: Sequence[int]) -> list[Array]:
+    return [tracked.fixes for tracked in watch(seeds, **options)]
+
+
 def collect(
-    count: int, out: Path | str, *, seed: int = 0, overwrite: bool = False, **options: Any
+    count: int,
+    out: Path | str,
+    *,
+    seed: int = 0,
+    jobs: int = 1,
+    ray: str | None = None,
+    overwrite: bool = False,
+    resume: bool = False,
+    **options: Any,
 ) -> Path:
     """Write a table of fixes for each of `count` episodes, from training seeds."""
-    Handover.options_type.checked(options)
-    seeds, folder = training_seeds(count, seed), new_folder(out, overwrite)
-    for number, (fixes, _) in enumerate(watch(seeds, **options)):
-        with replacing(folder / f"{seed}-{number}.csv") as scratch:
-            np.savetxt(scratch, fixes, "%.3f", ",", header="t_s,x,y,radius,confidence", comments="")
+    options, workers = Handover.options_type.checked(options).given(), Workers(jobs, ray)
+    seeds, folder = training_seeds(count, seed), new_folder(out, overwrite or resume)
+    files = {each: folder / f"{seed}-{each - seeds[0]}.csv" for each in seeds}
+    left = [each for each in seeds if not (resume and files[each].exists())]
+    parts = [left[first : first + 4] for first in range(0, len(left), 4)]
+    with progress_bar("Collecting", count, count - len(left)) as advance:
+        for index, tracks in workers.run(functools.partial(_fixes, options), parts):
+            for each, fixes in zip(parts[index], tracks, strict=True):
+                with replacing(files[each]) as scratch:
+                    heading = "t_s,x,y,radius,confidence"
+                    np.savetxt(scratch, fixes, "%.3f", ",", header=heading, comments="")
+            advance(len(tracks))
     return folder

@@ -20,6 +20,7 @@ MAX_ROBOTS = 256
 _WHEELS, _SIDES = (0, 1, 2, 3), (-1, 1, -1, 1)  # a left turn slows the left wheels
 _CENTER_OF_MASS = 0.13  # its height in the URDF; PyBullet reports poses about it
 _TORQUES, _TYRE_FRICTION = [12.0] * 4, 0.9
+_ACCELERATION, _GEARED_INERTIA = 4.0, 0.195  # what those torques allow; of the URDF's 0.2
 _SUBSTEPS, _MOTOR_UPDATES = 10, 2
 # Skidding wheels turn the robot as a wider track would. Two integrators trim what error is left.
 _SKID, _TRIM_RATE, _SPEED_TRIM, _TURN_TRIM = 1.45, 4.0, 0.8, 2.5
@@ -59,7 +60,7 @@ class _Jackal:
         for wheel in _WHEELS:
             client.changeDynamics(self._id, wheel, lateralFriction=_TYRE_FRICTION)
             client.resetJointState(self._id, wheel, 0.0, speed / robot.WHEEL_RADIUS)
-        self._speed_trim = self._turn_trim = 0.0
+        self._speed, self._speed_trim, self._turn_trim = float(speed), 0.0, 0.0
 
     def drive(self, body: Record, speed: float, turn_rate: float) -> None:
         self._surroundings.follow(body["x"], body["y"])
@@ -71,6 +72,12 @@ class _Jackal:
     def _turn_wheels(self, body: Record, speed: float, turn_rate: float) -> tuple[float, float]:
         """One period of the motor controller. Returns how far the robot went and turned."""
         client, period = self.client, robot.CONTROL_PERIOD / _MOTOR_UPDATES
+        change = _within(speed - self._speed, _ACCELERATION * period)
+        self._speed = speed = self._speed + change
+        if change:
+            # Most of a wheel's inertia stands for a geared motor, which does not rear the chassis.
+            pitching = len(_WHEELS) * _GEARED_INERTIA * change / period / robot.WHEEL_RADIUS
+            client.applyExternalTorque(self._id, -1, (0, pitching, 0), client.LINK_FRAME)
         mean = speed + self._speed_trim
         difference = (turn_rate + self._turn_trim) * _SKID * robot.TRACK / 2
         rates = [(mean + side * difference) / robot.WHEEL_RADIUS for side in _SIDES]

@@ -5,6 +5,7 @@ import numpy as np
 from taugym.core import lanes
 from taugym.core.arrays import Array, FloatArray, IntArray, Record
 from taugym.core.compiled import inline, kernel, stack_array
+from taugym.core.crew import share, shareable
 from taugym.core.grid import COLUMNS, RANGE, ROWS
 from taugym.core.vectors import read
 from taugym.sim.render.hits import hit
@@ -65,8 +66,8 @@ def _average(nearest: FloatArray, depth: FloatArray, fill: FloatArray) -> None:
             fill[2 * pair, cell], fill[2 * pair + 1, cell] = lanes.sum_halves(hits)
 
 
-@kernel
-def render_cells(
+@shareable
+def _render_rows(
     start: int,
     stop: int,
     worlds: Worlds,
@@ -76,10 +77,23 @@ def render_cells(
     depth: FloatArray,
     fill: FloatArray,
 ) -> None:
-    """Each cell's mean depth, capped at RANGE, and the share of it that is within RANGE."""
     seen = stack_array(SIGHTING, 1)
     nearest = stack_array(np.float32, _ALL_RAYS)
     for row in range(start, stop):
         view = view_from(viewpoints[ids[row]], COLUMNS, ROWS, aspect, RANGE)
         _cast(world_at(worlds, ids[row]), view, seen[0], nearest)
         _average(nearest, depth[row], fill[row])
+
+
+@kernel
+def render_cells(
+    board: IntArray,
+    worlds: Worlds,
+    viewpoints: Array,
+    ids: IntArray,
+    aspect: float,
+    depth: FloatArray,
+    fill: FloatArray,
+) -> None:
+    """Each cell's mean depth, capped at RANGE, and the share of it that is within RANGE."""
+    share(board, len(ids), _render_rows(worlds, viewpoints, ids, aspect, depth, fill))

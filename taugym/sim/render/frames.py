@@ -9,13 +9,14 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from taugym.core import lanes
 from taugym.core.arrays import Array, ByteArray, FloatArray, IntArray, Record
 from taugym.core.compiled import inline, kernel, stack_array, subroutine
-from taugym.core.lanes import BLOCK, Lanes
+from taugym.core.lanes import BLOCK, WIDTH, Lanes
 from taugym.core.threads import spread
 from taugym.core.vectors import Vector, within
 from taugym.sim.render.culling import TILE, collect, narrow, sort_near_first, survey
 from taugym.sim.render.hits import flat_nearness
 from taugym.sim.render.layers import LAYER_VALUES, MAX_LAYERS, Layers, blend, pixel_centers, stack
-from taugym.sim.render.shading import FAR, depth_of, is_even, shade
+from taugym.sim.render.shading import FAR, depth_of, is_even
+from taugym.sim.render.stages import KEPT_VALUES, Levels, as_levels, keep, levels_in, shade_all
 from taugym.sim.render.view import SIGHTING, as_line, view_from
 from taugym.sim.worlds.model import World, Worlds, world_at
 
@@ -25,6 +26,7 @@ CHANNELS = {
     "depth": (np.float32, ()),
     "labels": (np.uint8, ()),
 }
+_UNWANTED = {name: np.empty((2**20, 0), dtype) for name, (dtype, _) in CHANNELS.items()}
 _as_int: Any = np.int64  # Numba would compile a function anew for each literal argument
 
 
@@ -40,32 +42,17 @@ class _Canvas(NamedTuple):
 
 
 @inline
-def _put_geometry(canvas: _Canvas, left: int, top: int, nearness: Lanes, label: Lanes) -> None:
+def _put_geometry(canvas: _Canvas, left: int, top: int, depth: Lanes, label: Lanes) -> None:
     pixel = top * canvas.width + left
     if canvas.depth.size:
-        depth = min(depth_of(nearness), canvas.depth_limit)
-        lanes.store_block(canvas.depth, pixel, canvas.width, (depth,))
+        lanes.store_block(canvas.depth, pixel, canvas.width, (min(depth, canvas.depth_limit),))
     if canvas.labels.size:
         lanes.store_block(canvas.labels, pixel, canvas.width, (label,))
 
 
 @inline
-def _level(value: Lanes) -> Lanes:
-    """From 0.5 to 255.5, so that truncation rounds it."""
-    return lanes.saturate(value) * 255.0 + 0.5
-
-
-@inline
-def _levels(color: tuple[Lanes, Lanes, Lanes]) -> tuple[Lanes, Lanes, Lanes, Lanes]:
-    red, green, blue = _level(color[0]), _level(color[1]), _level(color[2])
-    return red, green, blue, 0.299 * red + 0.587 * green + 0.114 * blue
-
-
-@inline
-def _put_color(
-    canvas: _Canvas, left: int, top: int, levels: tuple[Lanes, Lanes, Lanes, Lanes]
-) -> None:
-    pixel, (red, green, blue, grey) = top * canvas.width + left, levels
+def _put_color(canvas: _Canvas, pixel: int, levels: Levels) -> None:
+    red, green, blue, grey = levels
     if canvas.image.size:
         lanes.store_block(canvas.image, pixel, canvas.width, (red, green, blue))
     if canvas.grey.size:
@@ -82,20 +69,21 @@ def _draw_plain(
     world: World, seen: Record, blocks: int, canvas: _Canvas, corner: tuple[int, int]
 ) -> None:
     """Most of a frame is blocks that one flat shape fills, and these need no blending."""
-    material, nothing, known = world.materials[seen.surface], lanes.splat(0.0), False
-    levels = nothing, nothing, nothing, nothing
+    kept, places = stack_array(np.float32, KEPT_VALUES), stack_array(np.int64, WIDTH)
+    material, count, even = world.materials[seen.surface], 0, True
     while blocks:
         left, top = _block_corner(corner, trailing_zeros(blocks))
         blocks &= blocks - 1
         column, row = pixel_centers(left, top)
-        nearness = flat_nearness(seen, column, row)
-        _put_geometry(canvas, left, top, nearness, lanes.splat(seen.label))
-        if canvas.image.size or canvas.grey.size:
-            even = is_even(seen, material, nearness)
-            if not (even and known):
-                levels = _levels(shade(seen, material, world.setting, column, row, nearness))
-            known = even
-            _put_color(canvas, left, top, levels)
+        depth = depth_of(flat_nearness(seen, column, row))
+        _put_geometry(canvas, left, top, depth, lanes.splat(seen.label))
+        keep(kept, count, column, row, depth)
+        even = even and is_even(seen, material, depth)
+        places[count], count = top * canvas.width + left, count + 1
+    if count and canvas.image.size + canvas.grey.size:
+        shade_all(seen, material, world.setting, kept, 1 if even else count)
+        for block in range(count):
+            _put_color(canvas, places[block], levels_in(kept, 0 if even else block))
 
 
 @subroutine
@@ -120,10 +108,10 @@ def _draw_tile(
         left, top = _block_corner(corner, block)
         column, row = pixel_centers(left, top)
         count, front, label = stack(world, sightings, listed, blocks, block, layers, column, row)
-        _put_geometry(canvas, left, top, front, label)
+        _put_geometry(canvas, left, top, depth_of(front), label)
         if canvas.image.size or canvas.grey.size:
             color = blend(world, sightings, layers, count, rise, column, row)
-            _put_color(canvas, left, top, _levels(color))
+            _put_color(canvas, top * canvas.width + left, as_levels(color))
 
 
 @inline
@@ -169,6 +157,11 @@ def _render(
                 _draw_tile(world, sightings, listed, blocks, layers, canvas, rise, corner, wanted)
 
 
+def _draw_rows(start: int, stop: int, room: int, scene: Any) -> None:
+    scene += np.empty(room, SIGHTING), np.empty((4, room), np.int64)
+    _render(start, stop, *scene)
+
+
 def render_frames(
     worlds: Worlds,
     viewpoints: Array,
@@ -181,16 +174,13 @@ def render_frames(
     """The named `CHANNELS` for each of the worlds `ids`, as (len(ids), height, width, ...)."""
     count, (width, height) = len(ids), size
     padded = width + -width % BLOCK, height + -height % BLOCK
-    frames = {
-        name: np.empty((count, padded[1] * (name in channels), padded[0], *tail), dtype)
-        for name, (dtype, tail) in CHANNELS.items()
-    }
-    flat: Any = tuple(frame.reshape(count, -1) for frame in frames.values())
-    room = worlds.shapes.shape[1] + 1
-
-    def draw(start: int, stop: int) -> None:
-        scratch = np.empty(room, SIGHTING), np.empty((4, room), np.int64)
-        _render(start, stop, worlds, viewpoints, ids, size, padded, depth_limit, flat, *scratch)
-
-    spread(draw, count, min(threads, count))
-    return {name: np.ascontiguousarray(frames[name][:, :height, :width]) for name in channels}
+    frames, flat = {}, []
+    for name, (dtype, tail) in CHANNELS.items():
+        if name in channels:
+            frames[name] = np.empty((count, padded[1], padded[0], *tail), dtype)
+        flat.append(frames[name].reshape(count, -1) if name in frames else _UNWANTED[name])
+    scene = worlds, viewpoints, ids, size, padded, depth_limit, tuple(flat)
+    spread(_draw_rows, count, min(threads, count), worlds.shapes.shape[1] + 1, scene)
+    if padded == tuple(size):
+        return frames
+    return {name: frame[:, :height, :width].copy() for name, frame in frames.items()}

@@ -8,7 +8,7 @@ from taugym.core.compiled import inline
 from taugym.core.lanes import Lanes, mix, saturate
 from taugym.core.vectors import Vector
 from taugym.sim.render.hits import along_line, point_at
-from taugym.sim.render.textures import texture
+from taugym.sim.render.textures import Spot, grain, patches
 from taugym.sim.worlds.model import Kind
 
 FAR = 40.0  # metres at which haze has hidden everything
@@ -32,7 +32,7 @@ def _face_to_sun(seen: Record, axis: int) -> Lanes:
 
 
 @inline
-def _flat_facing(seen: Record, column: Lanes, row: Lanes) -> tuple[Lanes, Lanes]:
+def flat_facing(seen: Record, column: Lanes, row: Lanes) -> tuple[Lanes, Lanes]:
     """The cosine to the sun, and 1 on a face across z. Both blend where two faces meet."""
     facing = _face_to_sun(seen, seen.face_axes[0])
     on_end = lanes.splat(1.0 if seen.face_axes[0] == 2 else 0.0)
@@ -63,34 +63,51 @@ def _round_facing(seen: Record, point: Lanes, pixel: Lanes) -> tuple[Lanes, Lane
 
 
 @inline
-def shade(
-    seen: Record, material: Record, setting: Record, column: Lanes, row: Lanes, nearness: Lanes
+def locate(seen: Record, setting: Record, point: Lanes, faced: Lanes) -> tuple[Spot, Lanes]:
+    """The pixels' places on the surface, and the light that falls there."""
+    x, y, z = point
+    facing, on_end = faced
+    # x + y runs on round the sides of a shape with no seam.
+    u, v = lanes.where(on_end > 0.5, x, x + y) + seen.shift, lanes.where(on_end > 0.5, y, z)
+    light = setting.ambient + setting.sunlight * (0.5 + 0.5 * facing)
+    return Spot(u, v, lanes.slope(u), lanes.slope(v)), light
+
+
+@inline
+def colored(
+    material: Record, setting: Record, light: Lanes, tint: Lanes, depth: Lanes
 ) -> tuple[Lanes, Lanes, Lanes]:
     """Red, green and blue, from 0 to about 1."""
-    depth = depth_of(nearness)
-    x, y, z = point = point_at(seen, column, row, depth)
-    if seen.kind >= Kind.CYLINDER:
-        facing, on_end = _round_facing(seen, point, depth / seen.focal)
-    else:
-        facing, on_end = _flat_facing(seen, column, row)
-    # x + y runs on round the sides of a shape with no seam.
-    u, v = lanes.where(on_end > 0.5, x, x + y), lanes.where(on_end > 0.5, y, z)
-    tone, tint = texture(material, u + seen.shift, v)
-    light = tone * (setting.ambient + setting.sunlight * (0.5 + 0.5 * facing))
     color, accent, horizon = material.color, material.accent, setting.horizon
     red, green = mix(color[0], accent[0], tint) * light, mix(color[1], accent[1], tint) * light
     blue = mix(color[2], accent[2], tint) * light
-    if lanes.all_of(nearness > 1.0 / _HAZE_START):
+    if lanes.all_of(depth < _HAZE_START):
         return red, green, blue
     haze = saturate((depth - _HAZE_START) * (1.0 / (FAR - _HAZE_START)))
     return mix(red, horizon[0], haze), mix(green, horizon[1], haze), mix(blue, horizon[2], haze)
 
 
 @inline
-def is_even(seen: Record, material: Record, nearness: Lanes) -> bool:
+def shade(
+    seen: Record, material: Record, setting: Record, column: Lanes, row: Lanes, nearness: Lanes
+) -> tuple[Lanes, Lanes, Lanes]:
+    depth = depth_of(nearness)
+    point = point_at(seen, column, row, depth)
+    if seen.kind >= Kind.CYLINDER:
+        faced = _round_facing(seen, point, depth / seen.focal)
+    else:
+        faced = flat_facing(seen, column, row)
+    spot, light = locate(seen, setting, point, faced)
+    tone, tint = patches(material, spot)
+    light *= tone * (1.0 + grain(material, spot, 0) + grain(material, spot, 1))
+    return colored(material, setting, light, tint, depth)
+
+
+@inline
+def is_even(seen: Record, material: Record, depth: Lanes) -> bool:
     """Whether a flat shape has one colour wherever it is this near."""
     bare = seen.face_count == 1 and material.density == 0.0 and material.grain == 0.0
-    return bare and bool(lanes.all_of(nearness > 1.0 / _HAZE_START))
+    return bare and bool(lanes.all_of(depth < _HAZE_START))
 
 
 @inline

@@ -4,12 +4,26 @@ Detail fades out before it gets finer than the pixels, since aliasing would show
 corners in optical flow and as false events. Coordinates are metres on the surface.
 """
 
+from typing import NamedTuple
+
+import numpy as np
+
 from taugym.core import lanes
 from taugym.core.arrays import Record
 from taugym.core.compiled import inline
 from taugym.core.lanes import Lanes, mix, saturate
 
 _ACROSS, _UP = 0x27D4EB2F, 0x165667B1
+_OCTAVE_SCALES, _OCTAVE_SHARES = np.array([[1, 3.7], [0.55, 0.45]], np.float32)
+
+
+class Spot(NamedTuple):
+    """Where some pixels lie on a surface, and how much of it each covers."""
+
+    u: Lanes
+    v: Lanes
+    pixel_u: Lanes
+    pixel_v: Lanes
 
 
 @inline
@@ -48,12 +62,16 @@ def _resolved(cells_a_pixel: Lanes) -> Lanes:
 
 
 @inline
-def _grain(material: Record, u: Lanes, v: Lanes, pixel: Lanes) -> Lanes:
-    u, v, pixel = u * material.grain_scale, v * material.grain_scale, pixel * material.grain_scale
-    grain, fine = _noise(u, v, material.salt) * _resolved(pixel) * 0.55, _resolved(pixel * 3.7)
-    if lanes.any_of(fine > 0.0):
-        grain += _noise(u * 3.7, v * 3.7, material.salt + 1) * fine * 0.45
-    return grain * material.grain
+def grain(material: Record, spot: Spot, octave: int) -> Lanes:
+    """What the coarse blotches (octave 0) or the fine ones (1) add to a brightness of 1."""
+    if material.grain == 0.0:
+        return lanes.splat(0.0)
+    scale = material.grain_scale * _OCTAVE_SCALES[octave]
+    strength = _resolved(max(spot.pixel_u, spot.pixel_v) * scale)
+    if not lanes.any_of(strength > 0.0):
+        return lanes.splat(0.0)
+    noise = _noise(spot.u * scale, spot.v * scale, material.salt + octave)
+    return noise * (strength * (material.grain * _OCTAVE_SHARES[octave]))
 
 
 @inline
@@ -67,25 +85,24 @@ def _cell(material: Record, u: Lanes, v: Lanes) -> tuple[Lanes, Lanes, Lanes]:
 
 
 @inline
-def texture(material: Record, u: Lanes, v: Lanes) -> tuple[Lanes, Lanes]:
+def patches(material: Record, spot: Spot) -> tuple[Lanes, Lanes]:
     """The surface's brightness, about 1, and how far its colour leans toward the accent."""
-    tone, tint = lanes.splat(1.0), lanes.splat(0.0)
-    pixel_u, pixel_v = lanes.slope(u), lanes.slope(v)
-    if material.density > 0.0:
-        x, y, bits = _cell(material, u, v)
-        blur_x, blur_y = pixel_u * material.cells_across, pixel_v * material.cells_up
-        inner = 0.5 - lanes.splat(material.inset)
-        # Each ramp lies inside its patch, so that no cell needs to know its neighbours.
-        cover = saturate((inner - material.jitter * _random(bits, 2) - abs(x)) / blur_x)
-        cover *= saturate((inner - material.jitter * _random(bits, 8) - abs(y)) / blur_y)
-        cover *= _resolved(max(blur_x, blur_y))
+    if material.density == 0.0:
+        return lanes.splat(1.0), lanes.splat(0.0)
+    x, y, bits = _cell(material, spot.u, spot.v)
+    blur_x, blur_y = spot.pixel_u * material.cells_across, spot.pixel_v * material.cells_up
+    inner_x = inner_y = 0.5 - lanes.splat(material.inset)
+    if material.jitter > 0.0:
+        inner_x = inner_x - material.jitter * _random(bits, 2)
+        inner_y = inner_y - material.jitter * _random(bits, 8)
+    # Each ramp lies inside its patch, so that no cell needs to know its neighbours.
+    cover = saturate((inner_x - abs(x)) / blur_x) * saturate((inner_y - abs(y)) / blur_y)
+    cover *= _resolved(max(blur_x, blur_y))
+    if material.density < 1.0:
         cover = lanes.where(_random(bits, 26) < material.density, cover, 0.0)
-        shade = _random(bits, 20) - 0.5
-        tone += cover * material.contrast * (shade + lanes.where(shade < 0.0, -0.4, 0.4))
-        tint = cover * (_random(bits, 14) * 2.0 - 1.0)
-    if material.grain > 0.0:
-        tone *= 1.0 + _grain(material, u, v, max(pixel_u, pixel_v))
-    return tone, tint
+    shade = _random(bits, 20) - 0.5
+    tone = 1.0 + cover * material.contrast * (shade + lanes.where(shade < 0.0, -0.4, 0.4))
+    return tone, cover * (_random(bits, 14) * 2.0 - 1.0)
 
 
 @inline

@@ -15,6 +15,7 @@ from taugym.sim.worlds.build import (
     add_wall,
     enclose_all,
 )
+from taugym.sim.worlds.field import SHAPES_A_METRE, add_field
 from taugym.sim.worlds.looks import (
     GEOMETRY_STREAM,
     any_obstacle_look,
@@ -46,6 +47,7 @@ class Layout(IntEnum):
     CLUTTER = 5
     SINGLE_WALL = 6
     CROWD = 7
+    FIELD = 8
 
 
 MIXED = Layout.STRAIGHT, Layout.CURVE, Layout.L, Layout.U, Layout.ZIGZAG, Layout.CLUTTER
@@ -54,7 +56,8 @@ MIXED = Layout.STRAIGHT, Layout.CURVE, Layout.L, Layout.U, Layout.ZIGZAG, Layout
 def allocate_corridors(count: int, layouts: IntArray, length: float) -> Worlds:
     people = min(int(0.5 * length), MAX_PEOPLE)
     figures = GROUP_SIZE * (people + 1) if Layout.CROWD in layouts else 0
-    return allocate(count, shapes=80 + int(1.5 * length) + figures, waypoints=40)
+    posts = int(SHAPES_A_METRE * length) if Layout.FIELD in layouts else 0
+    return allocate(count, shapes=80 + int(1.5 * length) + max(figures, posts), waypoints=40)
 
 
 @subroutine
@@ -160,7 +163,9 @@ def generate_corridors(
         reseed(dice, seeds[row], GEOMETRY_STREAM)
         layout = course.draw_layout(dice, layouts)
         width = uniform(dice, 2.0, 4.0 if layout == Layout.CLUTTER else 3.2)
-        course.begin(world, uniform(dice, 3.0, 5.0) if layout == Layout.CROWD else width)
+        if layout == Layout.CROWD or layout == Layout.FIELD:
+            width = uniform(dice, 3.0 if layout == Layout.CROWD else 3.8, 5.0)
+        course.begin(world, width)
         _lay_route(world, layout, length * uniform(dice, 1.0, 1.3))
         _add_walls(world, layout)
         if layout == Layout.ZIGZAG:
@@ -169,6 +174,8 @@ def generate_corridors(
             _add_clutter(world)
         elif layout == Layout.CROWD:
             _keep_places_for_people(world, length)
+        elif layout == Layout.FIELD:
+            add_field(world)
         enclose_all(world)
         furnish_indoors(world, seeds[row], texture)
         if layout == Layout.CROWD:

@@ -1,0 +1,80 @@
+"""Trains the same agent from several seeds, side by side."""
+
+import functools
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from taugym.agents import training
+from taugym.core.files import check_shared, fresh_name, new_folder
+from taugym.core.workers import Workers
+from taugym.envs.adapters import simulated_type
+from taugym.learning.curves import watching
+from taugym.learning.runs import PLAN, RunPlan, resumable
+from taugym.learning.trainer import one_thread
+
+
+class _Plan(RunPlan):
+    count: int = Field(ge=1, le=1000)
+    env_id: str
+    settings: dict[str, Any]  # for `train`
+
+
+def _train_one(plan: _Plan, folder: Path, seed: int) -> Path:
+    check_shared(folder / PLAN)
+    with one_thread():
+        if ((own := folder / f"seed-{seed}") / training.CHECKPOINT).is_file():
+            return training.resume(own, plan.steps)
+        given: dict[str, Any] = plan.settings | {
+            "steps": plan.steps,
+            "seed": seed,
+            "out": own,
+            "overwrite": True,
+        }
+        return training.train(plan.env_id, **given)
+
+
+def _run(plan: _Plan, folder: Path, workers: Workers) -> list[Path]:
+    seeds = range(plan.seed, plan.seed + plan.count)
+    folders = [folder / f"seed-{seed}" for seed in seeds]
+    with resumable(folder, lambda: plan.write(folder)), watching(folders, plan.steps * plan.count):
+        found = dict(workers.run(functools.partial(_train_one, plan, folder.absolute()), seeds))
+    return [found[index] for index in range(plan.count)]
+
+
+def train_seeds(
+    env_id: str,
+    algorithm: str = "ppo",
+    seeds: int = 3,
+    *,
+    steps: int | None = None,
+    n_envs: int | None = None,
+    start: Path | str | None = None,
+    seed: int = 0,
+    jobs: int = 1,
+    ray: str | None = None,
+    out: Path | str | None = None,
+    overwrite: bool = False,
+    **options: Any,
+) -> list[Path]:
+    """As `train`, for `seeds` seeds from `seed` up. Each has a folder of its own inside `out`."""
+    workers, recipe = Workers(jobs, ray), training.recipe_named(algorithm)
+    options = {"threads": 1} | simulated_type(env_id).options_type.checked(options).given()
+    options |= {
+        "algorithm": algorithm,
+        "n_envs": n_envs,
+        "start": start and str(Path(start).absolute()),
+    }
+    fields = {"steps": recipe.steps if steps is None else steps, "seed": seed, "count": seeds}
+    plan = _Plan.checked(algorithm="seeds", env_id=env_id, settings=options, **fields)
+    folder = new_folder(out or fresh_name(algorithm), overwrite)
+    for number in range(seed, seed + seeds):
+        (folder / f"seed-{number}" / training.CHECKPOINT).unlink(missing_ok=True)
+    return _run(plan, folder, workers)
+
+
+def resume(folder: Path, steps: int | None, jobs: int | None, ray: str | None) -> list[Path]:
+    plan = _Plan.read(folder)
+    plan.steps = steps or plan.steps
+    return _run(plan, folder, Workers(jobs or 1, ray))

@@ -1,0 +1,79 @@
+"""Turns a τ grid into points on the ground, and remembers those that leave the view."""
+
+import math
+
+import numpy as np
+
+from taugym.core.arrays import FloatArray, Record
+from taugym.core.compiled import inline, stack_array, subroutine
+from taugym.core.grid import COLUMNS, MIN_SPEED, RANGE, ROWS
+
+POINTS = 480
+REACH = 3.8  # metres; further off, the floor blends into the row below the horizon
+_HORIZON = ROWS // 2
+_FORGOTTEN = 5.0  # metres from the robot
+_SAME, _THROUGH = 0.05, 0.1
+
+
+@subroutine
+def nearest_in_columns(tau: FloatArray, speed: float, nearest: FloatArray) -> None:
+    """The depth of each column's obstacle, or 0 where the grid does not know.
+
+    A cell blends an obstacle's edge with what lies behind it. In the lower rows that is the floor,
+    which is close, so they place the edge best.
+    """
+    speed = max(speed, MIN_SPEED)
+    for column in range(COLUMNS):
+        least = math.inf
+        for row in range(_HORIZON - 2, _HORIZON + 1):
+            least = min(least, tau[row, column]) if tau[row, column] > 0.0 else least
+        nearest[column] = min(least * speed, RANGE) if least < math.inf else 0.0
+    for row in range(_HORIZON + 1, ROWS):
+        floor = 0.0
+        for column in range(COLUMNS):
+            floor = max(floor, tau[row, column])
+        for column in range(COLUMNS):
+            # What stands on the floor shortens the row above by more; noise in the floor does not.
+            above = floor_above = tau[row - 1, column]
+            for other in range(COLUMNS):
+                floor_above = max(floor_above, tau[row - 1, other])
+            if 0.0 < tau[row, column] < 0.96 * floor and above < 0.9 * floor_above:
+                nearest[column] = min(nearest[column], tau[row, column] * speed)
+
+
+@inline
+def column_at(x: float, y: float, spread: float) -> int:
+    """The column that looks at a point, or -1."""
+    return int((1.0 - y / (x * spread)) * (COLUMNS / 2)) if abs(y) < x * spread else -1
+
+
+@inline
+def _is_stale(x: float, y: float, nearest: FloatArray, sideways: FloatArray, spread: float) -> bool:
+    """Whether the view shows a remembered point again, or shows that it is gone."""
+    column = column_at(x, y, spread)
+    if column < 0:
+        return x * x + y * y > _FORGOTTEN**2
+    depth = nearest[column]
+    beside = min(nearest[max(column - 1, 0)], nearest[min(column + 1, COLUMNS - 1)])
+    renewed = abs(x - depth) < _SAME + 0.1 * depth and (
+        depth > 1.2 or abs(y - sideways[column]) < _SAME
+    )
+    return bool(renewed or x < min(depth, beside + 0.25) - _THROUGH or x > _FORGOTTEN)
+
+
+@subroutine
+def remember(own: Record, nearest: FloatArray, spread: float, travel: float, turn: float) -> None:
+    """Move the points by the robot's last step, drop the stale ones and add what is seen."""
+    sideways = stack_array(np.float64, COLUMNS)
+    for column in range(COLUMNS):
+        sideways[column] = nearest[column] * spread * (1.0 - (2 * column + 1) / COLUMNS)
+    cos, sin, kept = math.cos(turn), math.sin(turn), 0
+    ahead, left = travel * math.cos(turn / 2), travel * math.sin(turn / 2)
+    for index in range(max(int(own.count) + COLUMNS - POINTS, 0), int(own.count)):
+        dx, dy = own.x[index] - ahead, own.y[index] - left
+        own.x[kept], own.y[kept] = cos * dx + sin * dy, cos * dy - sin * dx
+        kept += not _is_stale(own.x[kept], own.y[kept], nearest, sideways, spread)
+    for column in range(COLUMNS):
+        own.x[kept], own.y[kept] = nearest[column], sideways[column]
+        kept += 0.0 < nearest[column] < REACH
+    own.count = kept

@@ -1,0 +1,87 @@
+"""The BARN Challenge's protocol (Perille, Xiao and others), on a folder of its worlds."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from taugym import api
+from taugym.core.errors import UsageError
+from taugym.core.robot import CONTROL_PERIOD
+from taugym.evaluation.statistics import wilson
+from taugym.evaluation.storage import write_csv
+from taugym.experiments import Rows
+
+START, GOAL = (-2.25, 3.0), (-2.25, 13.0)
+PROTOCOL = {
+    "route": [START, GOAL],
+    "goal_radius": 1.0,
+    "control": "turn+speed",
+    "max_episode_steps": round(100 / CONTROL_PERIOD),
+}
+_CELL, _CORNER, _TOP_SPEED = 0.15, (-4.575, 5.075), 2.0
+
+
+def optimal_time(path_file: Path) -> float:
+    """Seconds along a world's reference path at the Jackal's top speed."""
+    try:
+        points = np.vstack([START, np.load(path_file) * _CELL + _CORNER, GOAL])
+    except (ValueError, TypeError, EOFError) as error:
+        raise UsageError(f"{path_file} is not an array of cells (i, j): {error}") from None
+    return float(np.linalg.norm(np.diff(points, axis=0), axis=1).sum() / _TOP_SPEED)
+
+
+def score(success: bool, seconds: float, optimal: float) -> float:
+    return success * optimal / min(max(seconds, 2 * optimal), 8 * optimal)
+
+
+def _optimal_times(folder: Path) -> dict[str, float]:
+    """For each world's file, in the order of their numbers."""
+    worlds, paths = (
+        {
+            int(m[1]): p
+            for p in folder.rglob(f"*{end}")
+            if (m := re.fullmatch(rf"{kind}_(\d+)", p.stem))
+        }
+        for kind, end in (("world", ".world"), ("path", ".npy"))
+    )
+    if not worlds:
+        raise UsageError(f"{folder} holds no BARN worlds. Expected world_0.world and path_0.npy.")
+    for number in sorted(worlds.keys() - paths.keys()):
+        raise UsageError(f"{worlds[number]} has no path_{number}.npy, which its score needs.")
+    return {str(worlds[n].absolute()): optimal_time(paths[n]) for n in sorted(worlds)}
+
+
+def run(folder: Path, policies: Iterable[Any], out: Path, episodes: int = 1, **given: Any) -> Rows:
+    """A row for each policy. `given` goes to `taugym.compare`."""
+    for name in given.keys() & {*PROTOCOL, "world"}:
+        raise UsageError(f"The protocol fixes {name}.")
+    optimal = _optimal_times(folder)
+    given |= PROTOCOL | {"sweep": {"world": list(optimal)}, "out": out}
+    runs: list[dict[str, Any]] = [
+        {"policy": trial.policy, "world": Path(trial.setting["world"]).stem}
+        | {name: episode[name].item() for name in ("success", "collision", "timeout", "seconds")}
+        | {"score": score(episode["success"], episode["seconds"], optimal[trial.setting["world"]])}
+        for trial in api.compare("TTTCorridor-v0", policies, episodes, **given).trials
+        for episode in trial.episodes
+    ]
+    write_csv(out / "barn.csv", runs)
+    rows: Rows = []
+    for policy in dict.fromkeys(each["policy"] for each in runs):
+        own = [each for each in runs if each["policy"] == policy]
+        count = {
+            name: sum(each[name] for each in own) for name in ("success", "collision", "timeout")
+        }
+        success = (100 * each for each in wilson(count["success"], len(own)))
+        rows.append(
+            {
+                "policy": policy,
+                "runs": len(own),
+                "success %": "{:.0f} [{:.0f}, {:.0f}]".format(*success),
+            }
+            | {"hits": count["collision"], "timeouts": count["timeout"]}
+            | {"score": float(np.mean([each["score"] for each in own]))}
+        )
+    return rows

@@ -1,0 +1,1 @@
+"""Every policy, perception and physics on fixed seeds, as one page with pictures."""

@@ -1,0 +1,38 @@
+"""Scores a spiking classifier on recordings."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from taugym.core.arrays import Array, ByteArray
+from taugym.core.progress import progress_bar
+from taugym.learning.tasks.recordings import Recording
+from taugym.perception.rsnn import Rsnn
+from taugym.perception.spikes import STEP_US, spike_grid
+
+STEPS, _BATCH = 300, 100
+Answers = Callable[[Sequence[ByteArray]], tuple[Array, int]]  # the classes, and the spikes made
+
+
+def spikes_of(recording: Recording) -> ByteArray:
+    return spike_grid(recording.events(0, STEPS * STEP_US), recording.size, 0, STEPS)
+
+
+def answers_of(network: Rsnn) -> Answers:
+    def answer(spikes: Sequence[ByteArray]) -> tuple[Array, int]:
+        responses = [*map(network.run, spikes)]
+        return np.argmax([r.mean for r in responses], axis=1), sum(r.fired for r in responses)
+
+    return answer
+
+
+def accuracy(answer: Answers, recordings: Sequence[Recording]) -> dict[str, float]:
+    right = fired = 0
+    with progress_bar("Evaluating", len(recordings)) as advance:
+        for first in range(0, len(recordings), _BATCH):
+            some = recordings[first : first + _BATCH]
+            kinds, spikes = answer([*map(spikes_of, some)])
+            right, fired = right + int((kinds == [r.label(0) for r in some]).sum()), fired + spikes
+            advance(len(some))
+    count = len(recordings)
+    return {"accuracy %": 100 * right / count, "spikes a step": fired / count / STEPS}

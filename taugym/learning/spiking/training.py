@@ -1,0 +1,93 @@
+"""Trains a spiking network through time, and stores it in integers."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+
+from taugym.core.errors import UsageError
+from taugym.core.files import fresh_name, new_folder
+from taugym.learning.spiking.classifying import Classifying
+from taugym.learning.spiking.lessons import Lessons, Plan
+from taugym.learning.spiking.steering import Steering
+from taugym.learning.tasks.series import source_of, usual_workers
+from taugym.learning.trainer import fit
+from taugym.perception.rsnn import FILE
+
+_CLASSIFIER = {"steps": 2000, "batch_size": 64, "learning_rate": 4e-3, "sparsity": 0.1}
+_DRIVER = {"steps": 1500, "batch_size": 64, "learning_rate": 1e-3, "sparsity": 0.002}
+_DRIVER_OPTIONS = {"EventCorridor-v0": {"layout": ["straight", "curve"]}}
+_TEACHER = "tau-balancing-fixed"
+
+
+class Trained(NamedTuple):
+    path: Path
+    figures: dict[str, float]
+
+    def __str__(self) -> str:
+        return "\n".join([str(self.path), *(f"{k}: {v:.2f}" for k, v in self.figures.items())])
+
+
+def _lessons(plan: Plan) -> Lessons:
+    torch.manual_seed(plan.seed)
+    return Classifying(plan, plan.source) if plan.source else Steering(plan, str(plan.env_id))
+
+
+def _learn(lessons: Lessons, plan: Plan, folder: Path, resuming: bool) -> Trained:
+    def loss_of(batch: Any) -> torch.Tensor:
+        error, activity = lessons.error(batch)
+        return error + plan.sparsity * activity.busyness()
+
+    plan.write(folder)
+    fit(
+        lessons.network,
+        lessons.batches,
+        loss_of,
+        lambda: lessons.figures("val"),
+        plan.steps,
+        plan.learning_rate,
+        folder,
+        resuming,
+    )
+    lessons.network.in_integers().save(folder / FILE)
+    return Trained(folder / FILE, lessons.figures("test"))
+
+
+def train(
+    env_id: str | None = None,
+    data: Path | str | None = None,
+    *,
+    options: dict[str, Any] | None = None,
+    teacher: str | None = None,
+    quantised: bool = True,
+    seed: int = 0,
+    out: Path | str | None = None,
+    overwrite: bool = False,
+    size: Any = None,
+    tonic: str | None = None,
+    **settings: float | None,
+) -> Trained:
+    """A driver for `env_id`, or else a classifier of `data`, which by default are generated digits.
+
+    `settings` are `steps`, `batch_size`, `learning_rate` and the `sparsity` term's weight.
+    """
+    if (data or size or tonic) if env_id else (options or teacher):
+        raise UsageError("A driver takes an environment and a teacher; a classifier takes data.")
+    job: dict[str, Any] = {"algorithm": "rsnn", "seed": seed, "quantised": quantised}
+    if env_id:
+        usual = {} if options and "world" in options else _DRIVER_OPTIONS.get(env_id, {})
+        job |= _DRIVER | {"env_id": env_id, "teacher": teacher or _TEACHER}
+        job["options"] = usual | (options or {})
+    else:
+        source = source_of(
+            "classification", data, usual_workers(None, None), size=size, tonic=tonic
+        )
+        job |= _CLASSIFIER | {"source": source}
+    plan = Plan.checked(**job | {name: v for name, v in settings.items() if v is not None})
+    return _learn(_lessons(plan), plan, new_folder(out or fresh_name("rsnn"), overwrite), False)
+
+
+def resume(folder: Path, steps: int | None = None) -> Trained:
+    plan = Plan.read(folder)
+    plan.steps = steps or plan.steps
+    return _learn(_lessons(plan), plan, folder, resuming=True)

@@ -1,0 +1,1 @@
+"""Pupil tracking, classification and person detection, with and without an event memory."""

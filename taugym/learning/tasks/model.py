@@ -1,0 +1,95 @@
+"""An event memory in front of a task's head, and the file that holds the two."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from pydantic import ValidationError
+from torch import nn
+
+from taugym.core.errors import invalid_fields
+from taugym.core.progress import progress_bar
+from taugym.learning.mesa import Mesa
+from taugym.learning.tasks import loader
+from taugym.learning.tasks.catalogue import task_named
+from taugym.learning.tasks.heads import Blueprint, Found
+from taugym.learning.tasks.loader import Piece
+from taugym.learning.tasks.plans import Variant
+from taugym.learning.tasks.recordings import Recording
+from taugym.learning.trainer import best_device
+from taugym.learning.weights import read_weights, write_weights
+from taugym.perception.memory import FIXED_UPDATES, channel_count
+
+FILE, _KIND = "model.safetensors", "task"
+
+
+class Model(nn.Module):
+    def __init__(self, plan: Variant, pretrained: bool = False) -> None:
+        super().__init__()
+        self.plan, self.task, self.device = plan, task_named(plan.algorithm), best_device()
+        channels = channel_count(plan.memory, plan.representation)
+        self._empty = np.zeros((channels, *plan.input_size[::-1]), np.float32)
+        self.head = self.task.head(
+            Blueprint(plan.backbone, pretrained, channels, plan.input_size, len(plan.classes))
+        ).to(memory_format=torch.channels_last)
+        self.mesa = Mesa() if plan.memory == "mesa" else None
+        self.to(self.device)
+
+    def _tensor(self, array: Any) -> torch.Tensor:
+        return torch.as_tensor(array, device=self.device)
+
+    def _over(self, fresh: Any, state: Any) -> Any:
+        if self.mesa:
+            return self.mesa.over(self._tensor(fresh), self._tensor(state))
+        for window in range(fresh.shape[1]):
+            state = FIXED_UPDATES[self.plan.memory](state, fresh[:, window])
+        return state
+
+    def remember(self, piece: Piece) -> torch.Tensor:
+        """The memory at each of the piece's looks. Its lanes keep theirs for the next piece."""
+        state: Any = np.stack([self._empty if e.state is None else e.state for e in piece.lanes])
+        looked, done = [self._tensor(state[:0])], 0
+        for window, rows in piece.looks.items():
+            state, done = self._over(piece.fresh[:, done : window + 1], state), window + 1
+            looked.append(self._tensor(state if len(rows) == len(state) else state[rows]))
+        with torch.no_grad():
+            last = self._tensor(self._over(piece.fresh[:, done:], state))
+        for lane, kept in zip(piece.lanes, last.detach().cpu().numpy(), strict=True):
+            lane.state = kept.copy()
+        return torch.cat(looked).contiguous(memory_format=torch.channels_last)
+
+    def follow(self, recordings: Sequence[Recording]) -> list[Found]:
+        """The answers at every label, with each recording taken whole from an empty memory."""
+        found = {each: Found([], []) for each in loader.usable(recordings, self.plan.window_us)}
+        self.eval()
+        with torch.no_grad(), progress_bar("Evaluating", len(found)) as advance:
+            for piece in loader.whole(recordings, self.plan):
+                states = self.remember(piece)
+                answers = self.head.answers(states) if len(states) else []
+                rows = [row for rows in piece.looks.values() for row in rows]
+                for row, answer, label in zip(rows, answers, piece.labels, strict=True):
+                    found[piece.lanes[row].recording].answers.append(answer)
+                    found[piece.lanes[row].recording].labels.append(label)
+                advance(sum(not lane.labelled for lane in piece.lanes))
+        return list(found.values())
+
+    def score(self, recordings: Sequence[Recording]) -> dict[str, float]:
+        return self.task.score(self.follow(recordings))
+
+    def save(self, path: Path) -> None:
+        write_weights(self, path, _KIND, self.plan.model_dump_json())
+
+
+def read_plan(path: Path) -> Variant:
+    try:
+        return Variant.model_validate_json(read_weights(path, _KIND, "a task's")[0])
+    except ValidationError as error:
+        raise invalid_fields(str(path), error) from None
+
+
+def load_model(path: Path) -> Model:
+    model = Model(read_plan(path))
+    model.load_state_dict(read_weights(path, _KIND, "a task's")[1]())
+    return model.eval()

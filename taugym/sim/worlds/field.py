@@ -1,0 +1,71 @@
+"""A dense field of posts, drums and crates, through which one winding lane is kept free."""
+
+import math
+from typing import NamedTuple
+
+from taugym.core.compiled import inline, subroutine
+from taugym.core.dice import chance, uniform
+from taugym.sim.worlds.build import add_standing
+from taugym.sim.worlds.looks import any_obstacle_look
+from taugym.sim.worlds.model import Kind, World
+
+SHAPES_A_METRE = 50  # at most, for each metre of the least length
+NARROWEST_LANE = 0.75
+_FIRST, _LAST, _SLICE = 1.8, 2.5, 0.5  # metres left clear at either end, and filled at a time
+
+
+class _Lane(NamedTuple):
+    sweep: float  # metres to either side
+    wavelength: float
+    phase: float
+    half_width: float
+
+
+@inline
+def _blocks(lane: _Lane, x: float, y: float, radius: float) -> bool:
+    reach, blocks = lane.half_width + radius + 0.01, False
+    for sample in range(-16, 17):
+        along = x + reach * sample / 16
+        angle = math.tau * along / lane.wavelength + lane.phase
+        middle = lane.sweep * (0.75 * math.sin(angle) + 0.25 * math.sin(2.3 * angle))
+        blocks |= math.hypot(along - x, middle - y) < reach
+    return blocks
+
+
+@subroutine
+def _add_clump(world: World, lane: _Lane, x: float, y: float, height: float) -> None:
+    """One crate or drum, or a cluster of posts that touch."""
+    dice = world.setting
+    kind, across, count = (
+        Kind.CYLINDER.value,
+        uniform(dice, 0.12, 0.22),
+        int(uniform(dice, 1.0, 7.0)),
+    )
+    if chance(dice, 0.25):
+        kind = Kind.BOX.value if chance(dice, 0.5) else kind
+        across, count = uniform(dice, 0.25, 0.6), 1
+    radius = across / 2 * (math.sqrt(2.0) if kind == Kind.BOX else 1.0)
+    heading, look = uniform(dice, 0.0, math.tau), any_obstacle_look(dice)
+    for _ in range(count):
+        room = dice.shape_count < len(world.shapes) and abs(y) < dice.width / 2
+        if room and _FIRST < x < dice.length - _LAST and not _blocks(lane, x, y, radius):
+            add_standing(world, kind, x, y, heading, (across, across, height), look)
+        heading += uniform(dice, -1.2, 1.2)
+        x, y = x + across * math.cos(heading), y + across * math.sin(heading)
+
+
+@subroutine
+def add_field(world: World) -> None:
+    """Dense belts of about 4 m, with thinner stretches between them."""
+    dice = world.setting
+    half_width = uniform(dice, NARROWEST_LANE, 1.1) / 2
+    sweep = uniform(dice, 0.4, 1.0) * (dice.width / 2 - half_width - 0.05)
+    lane = _Lane(sweep, uniform(dice, 4.5, 11.0), uniform(dice, 0.0, math.tau), half_width)
+    density, tallest = uniform(dice, 1.0, 5.0), uniform(dice, 0.0, 1.0) ** 2 * 1.3 + 0.5
+    x, dice.goal_radius = _FIRST, 1.0
+    while x < dice.length - _LAST:
+        clumps = density * _SLICE * dice.width * (1.0 if (x - _FIRST) % 7.5 < 4.5 else 0.15)
+        for _ in range(int(clumps + uniform(dice, 0.0, 1.0))):
+            y, height = uniform(dice, -0.5, 0.5) * dice.width, uniform(dice, 0.5, tallest)
+            _add_clump(world, lane, x + uniform(dice, 0.0, _SLICE), y, height)
+        x += _SLICE

@@ -1,0 +1,32 @@
+"""Closed-loop tests for your own test suite."""
+
+from pathlib import Path
+from typing import Any
+
+from taugym.api import Results, compare, load_results
+from taugym.core.errors import UsageError
+from taugym.evaluation.gates import check_floor, failures
+
+
+def assert_succeeds(
+    env_id: str,
+    policy: Any,
+    *,
+    at_least: float | None = None,
+    baseline: Results | Path | str | None = None,
+    episodes: int = 100,
+    **options: Any,
+) -> Results:
+    """Fail, naming the seeds, if success is below a floor or significantly below a saved run's.
+
+    `baseline` is a comparison's folder or its results. `options` go to `taugym.compare`.
+    """
+    __tracebackhide__ = True  # pytest then shows the caller's line
+    if at_least is None and baseline is None:
+        raise UsageError("Give at_least, baseline or both; otherwise nothing could fail.")
+    check_floor(at_least)
+    earlier = load_results(baseline) if isinstance(baseline, Path | str) else baseline
+    results = compare(env_id, [policy], episodes, **options)
+    if found := list(failures(results, at_least, earlier)):
+        raise AssertionError("\n".join(found))
+    return results
