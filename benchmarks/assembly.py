@@ -22,9 +22,10 @@ for name in ("rsnn", "tau-gap"):
     taugym.load_policy(name).predict(seen)
 loops = {"τ grid": cells.render_cells, "Frames": frames._render, "Depth to τ": grid.make_tau,
          "Event pixels": pixels.sense, "Spiking network": rsnn._run, "tau-gap": gap._steer}
-packed = r"\bv?(?:(?:add|sub|mul|div|min|max|fn?m(?:add|sub)\d+)p[sd]|p(?:add|sub|mull)[dq])\b|\.(?:4s|2d)\b"
+on_x86 = r"\bv?(?:(?:add|sub|mul|div|min|max|fn?m(?:add|sub)\d+)p[sd]|p(?:add|sub|mull)[dq])\b"
+packed = re.compile(on_x86 + r"|\.(?:4s|2d)\b")
 print(json.dumps({
-    name: len(re.findall(packed, "".join(loop.inspect_asm().values()))) for name, loop in loops.items()
+    name: len(packed.findall("".join(loop.inspect_asm().values()))) for name, loop in loops.items()
 }))
 """
 

@@ -61,10 +61,10 @@ def test_a_goal_that_is_seen_is_a_circle(world_file):
 @given(st.integers(0, 10**6))
 def test_a_field_is_dense_and_a_disc_round_the_robot_can_cross_it(seed):
     env = gym.make(CORRIDOR, layout="field", **SPEED)
-    x, y, _ = env.reset(seed=seed)[1]["pose"]
+    y = env.reset(seed=seed)[1]["pose"][1]
     view, free = env.unwrapped.batch.plan_view(0), np.ones((600, 3000), np.uint8)
     for outline in view.obstacles:
-        cv2.fillPoly(free, [np.rint((outline + (2, 3)) * 100).astype(np.int32)], 0)
+        cv2.fillPoly(free, [np.rint((np.add(outline, (2, 3))) * 100).astype(np.int32)], 0)
     room = cv2.distanceTransform(free, cv2.DIST_L2, cv2.DIST_MASK_PRECISE) > 33.4
     parts = cv2.connectedComponents(room.astype(np.uint8))[1]
     assert parts[round(y * 100) + 300, 200] == parts[300, round(view.route[-1, 0] * 100) + 200] > 0

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from taugym.controllers.gap.movers import FORESEEN, foresee, track
 from taugym.controllers.gap.moves import best_move
 from taugym.controllers.gap.scan import POINTS, nearest_in_columns, remember
 from taugym.controllers.gap.ways import CELLS, find_ways
@@ -16,11 +17,15 @@ from taugym.core.policy import BatchPolicy
 from taugym.core.robot import FULL_TURN_RATE
 
 _MEMORY = record_type(
-    count=np.float64,
+    count=np.float64,  # of remembered points
+    total=np.float64,  # with the foreseen ones
     course=np.float64,  # the direction of the last few metres, from the present heading
     aim=np.float64,  # of the last move
-    x=(np.float64, POINTS),
-    y=(np.float64, POINTS),
+    x=(np.float64, POINTS + FORESEEN),
+    y=(np.float64, POINTS + FORESEEN),
+    last_x=(np.float64, COLUMNS),
+    last_y=(np.float64, COLUMNS),
+    closing=(np.float64, COLUMNS),
 )
 _COURSE_LENGTH, _MOST_PULL, _CLOSE, _FAR = 2.5, 1.0, 4.0, 12.0
 
@@ -57,11 +62,12 @@ def _steer(
         )
         own.aim -= turn
         nearest_in_columns(tau[row], speed, nearest)
-        remember(own, nearest, spread, travel, turn)
+        top = top_speed if may_slow else max(speed, MIN_SPEED)
+        remember(own, nearest, spread, (travel, turn))
+        track(own, nearest, spread, (travel, turn), float(elapsed[row, 0]))
+        foresee(own, top)
         find_ways(own, nearest, spread, _target(own, goals[row]), costs)
-        rate, pace = best_move(
-            own, costs, top_speed if may_slow else max(speed, MIN_SPEED), may_slow
-        )
+        rate, pace = best_move(own, costs, top, may_slow)
         actions[row, 0] = rate / FULL_TURN_RATE
         if may_slow:
             actions[row, 1] = pace

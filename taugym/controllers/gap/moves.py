@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from taugym.controllers.gap.movers import FORESEEN
 from taugym.controllers.gap.scan import POINTS
 from taugym.controllers.gap.ways import cost_at
 from taugym.core import lanes, robot
@@ -17,9 +18,9 @@ _STRIDE, _CORNER = 0.08, 0.3  # metres between checks, and from the centre to a 
 _HEADINGS = 14  # to either side
 _PACES = 1.0, 0.45, 0.0, -0.3
 _BACKING = 0.16  # metres
-_COMFORT, _TOUCH = 0.35, 0.04  # metres of room
+_COMFORT, _TOUCH = 0.42, 0.06  # metres of room
 _DREAD, _CONTACT, _LOYALTY, _RETREAT = 6.0, 150.0, 0.25, 4.0  # costs, in metres of detour
-_ROOM = POINTS + lanes.WIDTH
+_ROOM = POINTS + FORESEEN + lanes.WIDTH
 
 
 class _Move(NamedTuple):
@@ -78,7 +79,7 @@ def best_move(own: Record, costs: FloatArray, top: float, may_slow: bool) -> tup
     """A turn rate, and a share of the top speed."""
     look = (_SHORT_LOOK if may_slow else _LOOK) * max(math.sqrt(top), 1.0)
     xs, ys, count = stack_array(np.float32, _ROOM), stack_array(np.float32, _ROOM), 0
-    for index in range(int(own.count)):
+    for index in range(int(own.total)):
         xs[count], ys[count] = own.x[index], own.y[index]
         count += own.x[index] ** 2 + own.y[index] ** 2 < (look + _COMFORT + robot.LENGTH) ** 2
     lanes.store(xs, count, 1e3)

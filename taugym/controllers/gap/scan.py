@@ -2,10 +2,8 @@
 
 import math
 
-import numpy as np
-
 from taugym.core.arrays import FloatArray, Record
-from taugym.core.compiled import inline, stack_array, subroutine
+from taugym.core.compiled import inline, subroutine
 from taugym.core.grid import COLUMNS, MIN_SPEED, RANGE, ROWS
 
 POINTS = 480
@@ -48,32 +46,38 @@ def column_at(x: float, y: float, spread: float) -> int:
 
 
 @inline
-def _is_stale(x: float, y: float, nearest: FloatArray, sideways: FloatArray, spread: float) -> bool:
+def sideways(nearest: FloatArray, column: int, spread: float) -> float:
+    return float(nearest[column] * spread * (1.0 - (2 * column + 1) / COLUMNS))
+
+
+@inline
+def moved_back(x: float, y: float, step: tuple[float, float]) -> tuple[float, float]:
+    """Where a point is after the robot's step, which is a distance and a turn."""
+    travel, turn = step
+    x, y = x - travel * math.cos(turn / 2), y - travel * math.sin(turn / 2)
+    return math.cos(turn) * x + math.sin(turn) * y, math.cos(turn) * y - math.sin(turn) * x
+
+
+@inline
+def _is_stale(x: float, y: float, nearest: FloatArray, spread: float) -> bool:
     """Whether the view shows a remembered point again, or shows that it is gone."""
     column = column_at(x, y, spread)
     if column < 0:
         return x * x + y * y > _FORGOTTEN**2
-    depth = nearest[column]
+    depth, apart = nearest[column], abs(y - sideways(nearest, column, spread))
     beside = min(nearest[max(column - 1, 0)], nearest[min(column + 1, COLUMNS - 1)])
-    renewed = abs(x - depth) < _SAME + 0.1 * depth and (
-        depth > 1.2 or abs(y - sideways[column]) < _SAME
-    )
+    renewed = abs(x - depth) < _SAME + 0.1 * depth and (depth > 1.2 or apart < _SAME)
     return bool(renewed or x < min(depth, beside + 0.25) - _THROUGH or x > _FORGOTTEN)
 
 
 @subroutine
-def remember(own: Record, nearest: FloatArray, spread: float, travel: float, turn: float) -> None:
+def remember(own: Record, nearest: FloatArray, spread: float, step: tuple[float, float]) -> None:
     """Move the points by the robot's last step, drop the stale ones and add what is seen."""
-    sideways = stack_array(np.float64, COLUMNS)
-    for column in range(COLUMNS):
-        sideways[column] = nearest[column] * spread * (1.0 - (2 * column + 1) / COLUMNS)
-    cos, sin, kept = math.cos(turn), math.sin(turn), 0
-    ahead, left = travel * math.cos(turn / 2), travel * math.sin(turn / 2)
+    kept = 0
     for index in range(max(int(own.count) + COLUMNS - POINTS, 0), int(own.count)):
-        dx, dy = own.x[index] - ahead, own.y[index] - left
-        own.x[kept], own.y[kept] = cos * dx + sin * dy, cos * dy - sin * dx
-        kept += not _is_stale(own.x[kept], own.y[kept], nearest, sideways, spread)
+        own.x[kept], own.y[kept] = moved_back(own.x[index], own.y[index], step)
+        kept += not _is_stale(own.x[kept], own.y[kept], nearest, spread)
     for column in range(COLUMNS):
-        own.x[kept], own.y[kept] = nearest[column], sideways[column]
+        own.x[kept], own.y[kept] = nearest[column], sideways(nearest, column, spread)
         kept += 0.0 < nearest[column] < REACH
     own.count = kept

@@ -30,7 +30,7 @@ def _tolls(own: Record, nearest: FloatArray, spread: float, tolls: FloatArray) -
     """What it costs to cross each cell."""
     for at in range(CELLS):
         tolls[at] = _ROOMY**2
-    for index in range(int(own.count)):
+    for index in range(int(own.total)):
         down, across = _cell(own.x[index], own.y[index])
         for row in range(max(int(down) - 4, 0), min(int(down) + 6, SIDE)):
             for column in range(max(int(across) - 4, 0), min(int(across) + 6, SIDE)):

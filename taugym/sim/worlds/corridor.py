@@ -167,7 +167,8 @@ def generate_corridors(
             width = uniform(dice, 3.0 if layout == Layout.CROWD else 3.8, 5.0)
         course.begin(world, width)
         _lay_route(world, layout, length * uniform(dice, 1.0, 1.3))
-        _add_walls(world, layout)
+        if layout != Layout.FIELD:
+            _add_walls(world, layout)
         if layout == Layout.ZIGZAG:
             _add_baffles(world)
         elif layout == Layout.CLUTTER:

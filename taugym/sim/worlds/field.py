@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 from taugym.core.compiled import inline, subroutine
 from taugym.core.dice import chance, uniform
-from taugym.sim.worlds.build import add_standing
+from taugym.sim.worlds.build import WALL_THICKNESS, add_plane, add_standing
+from taugym.sim.worlds.course import LEAD_IN, RUN_OUT
 from taugym.sim.worlds.looks import any_obstacle_look
-from taugym.sim.worlds.model import Kind, World
+from taugym.sim.worlds.model import Kind, Surface, World
 
 SHAPES_A_METRE = 50  # at most, for each metre of the least length
 NARROWEST_LANE = 0.75
@@ -54,14 +55,29 @@ def _add_clump(world: World, lane: _Lane, x: float, y: float, height: float) -> 
         x, y = x + across * math.cos(heading), y + across * math.sin(heading)
 
 
+@inline
+def _add_fences(world: World) -> None:
+    """Of any height. In half of the fields they end with the obstacles, and the goal is outside."""
+    dice, box = world.setting, Kind.BOX.value
+    height = 0.5 + 2.5 * uniform(dice, 0.0, 1.0) ** 3
+    end = dice.length + (RUN_OUT if chance(dice, 0.5) else -_LAST)
+    size, offset = (end + LEAD_IN, WALL_THICKNESS, height), (dice.width + WALL_THICKNESS) / 2
+    add_plane(world, 0.0, Surface.FLOOR.value)
+    add_standing(world, box, (end - LEAD_IN) / 2, offset, 0.0, size, Surface.LEFT_WALL.value)
+    add_standing(world, box, (end - LEAD_IN) / 2, -offset, 0.0, size, Surface.RIGHT_WALL.value)
+    size = WALL_THICKNESS, dice.width + 0.0, height
+    add_standing(world, box, -LEAD_IN, 0.0, 0.0, size, Surface.LEFT_WALL.value)
+
+
 @subroutine
 def add_field(world: World) -> None:
     """Dense belts of about 4 m, with thinner stretches between them."""
     dice = world.setting
+    _add_fences(world)
     half_width = uniform(dice, NARROWEST_LANE, 1.1) / 2
     sweep = uniform(dice, 0.4, 1.0) * (dice.width / 2 - half_width - 0.05)
     lane = _Lane(sweep, uniform(dice, 4.5, 11.0), uniform(dice, 0.0, math.tau), half_width)
-    density, tallest = uniform(dice, 1.0, 5.0), uniform(dice, 0.0, 1.0) ** 2 * 1.3 + 0.5
+    density, tallest = uniform(dice, 1.0, 5.0), uniform(dice, 0.0, 1.0) ** 3 * 1.3 + 0.5
     x, dice.goal_radius = _FIRST, 1.0
     while x < dice.length - _LAST:
         clumps = density * _SLICE * dice.width * (1.0 if (x - _FIRST) % 7.5 < 4.5 else 0.15)
