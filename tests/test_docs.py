@@ -1,9 +1,13 @@
 import re
+import shlex
 from pathlib import Path
 
 import pytest
+import typer
 
+import taugym
 from taugym.assets import MODELS
+from taugym.cli import app
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), MODELS / "README.md"]
@@ -32,6 +36,35 @@ def test_each_link_leads_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
             assert anchor in [re.sub(r"[^\w-]", "", each.replace(" ", "-")) for each in headings]
+
+
+def commands(group, prefix):
+    for name, each in group.commands.items():
+        yield from (
+            commands(each, f"{prefix} {name}")
+            if hasattr(each, "commands")
+            else [f"{prefix} {name}"]
+        )
+
+
+def test_the_reference_has_every_command_and_public_name():
+    page = (ROOT / "docs/reference.md").read_text()
+    modules = taugym, taugym.agents, taugym.controllers, taugym.events, taugym.perception
+    names = [
+        *commands(typer.main.get_command(app), "taugym"),
+        *(n for m in modules for n in m.__all__),
+    ]
+    assert [name for name in names if not re.search(rf"[`.]{name}\b", page)] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_each_shell_example_names_a_real_command_and_real_options(page):
+    for line in re.findall(r"^taugym (.*)", page.read_text(), re.M):
+        words, command = shlex.split(line, comments=True), typer.main.get_command(app)
+        while hasattr(command, "commands"):
+            command = command.commands[words.pop(0)]
+        known = {name for each in command.params for name in each.opts + each.secondary_opts}
+        assert {word for word in words if re.match("--?[a-z]", word)} <= known, line
 
 
 def test_every_model_has_a_card_and_all_are_small():

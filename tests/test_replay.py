@@ -234,6 +234,19 @@ def test_a_replayed_handover_is_tracked_through_any_calibration(tmp_path, name):
     assert last["target"][:3] == pytest.approx(info["target_px"], abs=2.5)
 
 
+def test_the_jackal_reckons_its_way_to_a_goal_and_never_backs_up(tmp_path):
+    rows = [(t, 3, 4, 1) for t in range(1, 3_000_000, 10_000)]
+    events.write(tmp_path / "a.h5", np.array(rows, events.EVENT), (160, 120))
+    given = {"perception": "events", "camera_fov": 1.5, "speed": 1, "observe": ["spikes"]}
+    env = gym.make(JACKAL, replay=tmp_path / "a.h5", control="turn+speed", goal=(2, 0.6), **given)
+    assert env.reset()[0]["goal"] == pytest.approx([np.hypot(2, 0.6), np.arctan2(0.6, 2)])
+    steps = [env.step([0, share]) for share in [0.5, -1] * 13]
+    assert [info["command"][0] for *_, info in steps[:2]] == pytest.approx([0.15, 0])
+    assert [terminated for _, _, terminated, *_ in steps].index(True) in (23, 24)  # 1.2 m on
+    assert steps[5][0]["spikes"].sum() == 5
+    assert taugym.load_policy("ppo", env).predict(steps[5][0])[0].shape == (2,)
+
+
 def test_an_event_file_drives_the_jackals_event_perception(tmp_path):
     env, found = gym.make("EventCorridor-v0"), []
     env.reset(seed=0)

@@ -1,5 +1,6 @@
 """`TTTJackal-v0`."""
 
+import cmath
 import math
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -19,7 +20,7 @@ from taugym.core.footage import Footage
 from taugym.core.grid import COLUMNS, MIN_SPEED, ROWS
 from taugym.core.rig import Perception, Reading
 from taugym.envs import display
-from taugym.envs.navigation import observation_space
+from taugym.envs.navigation import SPEED_AGENT, observation_space
 from taugym.envs.options import FILLS_THE_GRID, MemoryName, Side
 from taugym.envs.real import RealBatch, RealEnv, RealOptions
 from taugym.hardware.replay import event_readings, footage_readings
@@ -30,6 +31,7 @@ from taugym.hardware.ros.messages import Topics, jackal_topics
 from taugym.perception.estimators import FramePerception
 from taugym.perception.event_tau import EventNetwork, EventTau
 from taugym.perception.spikes import observed_spikes
+from taugym.sim.worlds.files import Point
 
 _NARROWEST, _WIDEST = FOV_LIMITS
 _FASTEST = np.array([robot.MAX_SPEED, robot.MAX_TURN_RATE], "f4")
@@ -45,6 +47,9 @@ class JackalOptions(RealOptions):
         "image_size",
         "fov",
         "speed",
+        "control",
+        "goal",
+        "goal_radius",
         "max_speed",
         "max_turn_rate",
         "camera_fov",
@@ -59,6 +64,9 @@ class JackalOptions(RealOptions):
     )
     model: Path | None = Field(None, description="your own network for that perception")
     speed: float = Field(0.3, ge=MIN_SPEED, le=robot.MAX_SPEED, description="cruise speed, m/s")
+    control: Literal["turn", "turn+speed"] = Field("turn", description="what the action sets")
+    goal: Point | None = Field(None, description="for turn+speed: metres ahead and left, at reset")
+    goal_radius: float = Field(1.0, gt=0, description="metres from the goal that end the episode")
     max_speed: float = Field(0.3, ge=MIN_SPEED, le=robot.MAX_SPEED, description="the cap on it")
     max_turn_rate: float = Field(1.0, gt=0, le=robot.MAX_TURN_RATE, description="a cap, in rad/s")
     observe: tuple[Literal["image", "grey", "spikes"], ...] = Field(
@@ -92,6 +100,8 @@ class JackalOptions(RealOptions):
             raise ValueError(f"speed is above max_speed, {self.max_speed:g} m/s; raise that too")
         if self.perception == "events" and (not self.replay or {*self.observe} - {"spikes"}):
             raise ValueError("perception=events needs an event file to replay, and has no frames")
+        if (self.goal is None) != (self.control == "turn"):
+            raise ValueError("control=turn+speed and goal=[x, y] go together")
         if self.perception != "events" and "spikes" in self.observe:
             raise ValueError("spikes need perception=events")
         return self
@@ -102,7 +112,8 @@ class JackalOptions(RealOptions):
 
     @property
     def for_policies(self) -> dict[str, Any]:
-        return {"fov": self.camera_fov if self.perception == "events" else self.fov}
+        fov = self.camera_fov if self.perception == "events" else self.fov
+        return {"fov": fov, "top_speed": self.speed}
 
     @property
     def chosen_topics(self) -> dict[str, str]:
@@ -129,11 +140,10 @@ class Jackal(RealBatch):
 
     def _prepare(self) -> None:
         options = self.options
-        self.observation_space = observation_space(options.image_size, options.observe)
-        self.action_space, self._picture = (
-            spaces.Box(-1, 1, (1,)),
-            np.zeros((120, 160, 3), np.uint8),
-        )
+        homing, self._goal = options.goal is not None, complex(*options.goal or ())
+        self.observation_space = observation_space(options.image_size, options.observe, homing)
+        self.action_space = spaces.Box(-1, 1, (1 + homing,))
+        self._picture = np.zeros((120, 160, 3), np.uint8)
         if options.perception == "events":
             size = options.sensor_size or self._event_file(None).size
             self.options = options.model_copy(update={"sensor_size": size})  # for a recording
@@ -196,14 +206,32 @@ class Jackal(RealBatch):
             "velocity": reading.velocity.clip(-_FASTEST, _FASTEST),
             "dt": reading.elapsed,
         }
+        if self.options.goal:
+            observation["goal"] = self._reckon(self.options.goal, reading)
         self._seen = observation | {key: channels[key] for key in self.options.observe}
         return self._seen
+
+    def _reckon(self, start: Point, reading: Reading) -> FloatArray:
+        """The goal's distance and bearing, by odometry alone."""
+        travel, turn = (reading.velocity[0] * reading.elapsed[0]).tolist()
+        self._goal = self._goal if self._steps else complex(*start)
+        self._goal = (self._goal - cmath.rect(travel, turn / 2)) * cmath.rect(1, -turn)
+        return np.array([cmath.polar(self._goal)], np.float32)
+
+    @property
+    def _arrived(self) -> bool:
+        return self.options.goal is not None and abs(self._goal) <= self.options.goal_radius
+
+    @property
+    def agent_file(self) -> str:
+        return SPEED_AGENT if self.options.goal else self.shipped_agent
 
     def _command(self, action: FloatArray) -> FloatArray:
         options = self.options
         turn_rate = min(max(action[0, 0], -1), 1) * robot.FULL_TURN_RATE
         turn_rate = min(max(turn_rate, -options.max_turn_rate), options.max_turn_rate)
-        return np.array([[min(options.speed, options.max_speed), turn_rate]])
+        share = min(max(action[0, 1], 0), 1) if options.goal else 1  # nothing watches its back
+        return np.array([[share * min(options.speed, options.max_speed), turn_rate]])
 
     def draw(self, index: int) -> ByteArray:
         image = cv2.resize(self._picture, display.camera_size(self.options.image_size))
@@ -223,7 +251,8 @@ class JackalEnv(RealEnv):
     `reset` connects and waits for a frame. Nothing is sent unless `armed=True`, or after `arm()`.
 
     ## End
-    Terminated by an emergency stop. Truncated at `max_episode_steps` or the end of a recording.
+    Terminated by an emergency stop, or at the `goal`.
+    Truncated at `max_episode_steps` or the end of a recording.
 
     ## Arguments
     The fields of `JackalOptions`, which `taugym list` prints.

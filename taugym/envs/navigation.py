@@ -27,8 +27,12 @@ from taugym.sim.unicycle import KinematicMotion
 from taugym.sim.worlds.files.plan import MAX_COORDINATE
 from taugym.sim.worlds.model import Worlds
 
+SPEED_AGENT = "ppo-field.onnx"
 
-def observation_space(image_size: tuple[int, int], observe: Iterable[str]) -> spaces.Dict:
+
+def observation_space(
+    image_size: tuple[int, int], observe: Iterable[str], homing: bool
+) -> spaces.Dict:
     width, height = image_size
     fastest = np.array([robot.MAX_SPEED, robot.MAX_TURN_RATE], np.float32)
     frames = {
@@ -43,6 +47,8 @@ def observation_space(image_size: tuple[int, int], observe: Iterable[str]) -> sp
         "velocity": spaces.Box(-fastest, fastest),
         "dt": spaces.Box(0, 1, (1,)),
     }
+    if homing:
+        keys["goal"] = spaces.Box(*np.array([[0, -np.pi], [4 * MAX_COORDINATE, np.pi]], np.float32))
     for key in observe:
         shape, highest, kind = frames[key]
         keys[key] = spaces.Box(0, highest, shape, kind)
@@ -101,11 +107,10 @@ class Navigation(Batch):
     def __init__(self, count: int, drawn: bool = False, **given: Any) -> None:
         super().__init__(count, drawn)
         self.options = options = self.options_type.checked(given)
-        self.observation_space = observation_space(options.image_size, options.observe)
+        self.observation_space = observation_space(
+            options.image_size, options.observe, options.sets_speed
+        )
         self.action_space = spaces.Box(-1, 1, (1 + options.sets_speed,))
-        if options.sets_speed:
-            farthest = np.array([[0, -np.pi], [4 * MAX_COORDINATE, np.pi]], np.float32)
-            self.observation_space["goal"] = spaces.Box(*farthest)
         threads = options.threads or available_threads()
         self.perception = _perception(options, count, threads)
         channels = {*self.perception.channels, *options.observe}
@@ -132,7 +137,7 @@ class Navigation(Batch):
 
     @property
     def agent_file(self) -> str:
-        return "ppo-field.onnx" if self.options.sets_speed else self.shipped_agent
+        return SPEED_AGENT if self.options.sets_speed else self.shipped_agent
 
     @classmethod
     def policies_for(cls, given: dict[str, Any]) -> tuple[str, ...]:

@@ -76,6 +76,7 @@ class RealBatch(Batch):
                 raise UsageError(f"{options.replay} is of a {manifest.robot}, not a {self.robot}.")
             kept = {k: v for k, v in manifest.options.items() if k in options.RECORDED}
             self.options = options = self.options_type.checked(kept | given)
+        self._steps = 0
         self._prepare()
         size = self.action_space.shape[0]
         self._outcome = record_type(
@@ -91,7 +92,7 @@ class RealBatch(Batch):
             latency=np.float64,  # seconds from the data's arrival to the command
             dropped=np.int64,
         )
-        self._last, self._steps = np.zeros(1, self._outcome), 0
+        self._last = np.zeros(1, self._outcome)
         self._to_arm, self._connected = options.armed, False
         self._recorder: Recorder | None = None
 
@@ -112,6 +113,10 @@ class RealBatch(Batch):
     @abstractmethod
     def _command(self, action: FloatArray) -> FloatArray:
         """What the rig is told, within the options' limits."""
+
+    @property
+    def _arrived(self) -> bool:
+        return False
 
     def _event_file(self, size: Size | None) -> Stream:
         options = self.options
@@ -190,7 +195,7 @@ class RealBatch(Batch):
             outcome["armed"], outcome["emergency_stop"] = rig.interlock.armed, rig.interlock.latched
             outcome["stopped_by"] = rig.interlock.reason
         outcome["dropped"] = rig.dropped
-        outcome["terminated"] = outcome["emergency_stop"] | outcome["grasped"]
+        outcome["terminated"] = outcome["emergency_stop"] | outcome["grasped"] | self._arrived
         outcome["truncated"] = rig.finished or self._steps == self.options.max_episode_steps
         if outcome["terminated"] or outcome["truncated"]:
             self.halt("episode ended")

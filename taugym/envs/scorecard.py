@@ -98,7 +98,12 @@ HANDOVER = Scorecard(
 # A real robot has no ground truth to be scored by.
 REAL = Scorecard(
     {},
-    {"emergency_stop": "Emergency stop", "grasped": "Grasped", "truncated": "Finished"},
+    {
+        "emergency_stop": "Emergency stop",
+        "grasped": "Grasped",
+        "terminated": "Reached the goal",
+        "truncated": "Finished",
+    },
     path="",
     success="",
 )

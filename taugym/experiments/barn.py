@@ -1,4 +1,4 @@
-"""The BARN Challenge's protocol (Perille, Xiao and others), on a folder of its worlds."""
+"""The BARN Challenge's protocol, on a folder of its worlds."""
 
 import re
 from collections.abc import Iterable
