@@ -5,8 +5,9 @@ from pathlib import Path
 import jinja2
 
 from taugym.assets import FOLDER
+from taugym.core import spiking
 from taugym.core.files import check_unused, write_text
-from taugym.perception import rsnn, spikes
+from taugym.perception import rsnn
 
 _FILES = "rsnn.h", "rsnn.c"
 
@@ -18,8 +19,8 @@ def export_c(network: rsnn.Rsnn, folder: Path, overwrite: bool = False) -> int:
     )
     facts = {
         "weights": {name: matrix.tolist() for name, matrix in matrices.items()},
-        "side": spikes.SIDE,
-        "inputs": spikes.INPUTS,
+        "side": spiking.SIDE,
+        "inputs": spiking.INPUTS,
         "neurons": rsnn.NEURONS,
         "outputs": network.outputs.shape[1],
         "one": rsnn.ONE,

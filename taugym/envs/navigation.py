@@ -13,13 +13,13 @@ from taugym.core.compiled import kernel
 from taugym.core.errors import UsageError, unknown
 from taugym.core.grid import COLUMNS, MAX_TAU, RANGE, ROWS
 from taugym.core.rig import Perception
+from taugym.core.spiking import CONTROL_STEPS, INPUTS
 from taugym.core.threads import available_threads
 from taugym.envs.batch import Batch
 from taugym.envs.options import NavigationOptions
 from taugym.envs.scorecard import NAVIGATION
 from taugym.envs.task import OUTCOME, PREVIOUS, find_goals, judge
 from taugym.perception.geometric import GeometricTau
-from taugym.perception.spikes import CONTROL_STEPS, INPUTS, observed_spikes
 from taugym.sim.body import Motion
 from taugym.sim.plan_view import PlanView, plan_view
 from taugym.sim.rig import SimulatedRig
@@ -162,6 +162,8 @@ class Navigation(Batch):
         if rig.event_sensor:
             self.events.update(zip(ids.tolist(), reading.channels["events"], strict=True))
             if "spikes" in options.observe:
+                from taugym.perception.spikes import observed_spikes  # it brings in OpenCV
+
                 reading.channels["spikes"] = observed_spikes(reading, options.sensor_size)
         for key in options.observe:
             observation[key] = reading.channels[key]

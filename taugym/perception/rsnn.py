@@ -16,7 +16,7 @@ from taugym.core.arrays import Array, ByteArray, IntArray
 from taugym.core.compiled import inline, kernel, stack_array
 from taugym.core.errors import UsageError
 from taugym.core.files import replacing
-from taugym.perception.spikes import INPUTS
+from taugym.core.spiking import INPUTS
 
 NEURONS, THRESHOLD = 100, 0.6
 ALPHA, KAPPA = math.exp(-1 / 250), math.exp(-1 / 20)

@@ -5,13 +5,10 @@ import numpy as np
 from taugym.core.arrays import ByteArray
 from taugym.core.errors import UsageError
 from taugym.core.rig import Reading
-from taugym.core.robot import CONTROL_PERIOD
+from taugym.core.spiking import CONTROL_STEPS, INPUTS, SIDE, STEP_US
 from taugym.events.columns import as_events, check_inside
 from taugym.events.types import Events, Size, sensor_size
 
-SIDE, STEP_US = 17, 1000
-INPUTS = 2 * SIDE * SIDE
-CONTROL_STEPS = round(CONTROL_PERIOD * 1e6 / STEP_US)
 MAX_STEPS = 1_000_000
 
 

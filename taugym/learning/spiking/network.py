@@ -7,8 +7,8 @@ import torch
 from torch import nn
 from torch.nn import functional
 
+from taugym.core.spiking import INPUTS
 from taugym.perception.rsnn import ALPHA, KAPPA, NEURONS, THRESHOLD, WEIGHT_ONE, Rsnn
-from taugym.perception.spikes import INPUTS
 
 GAMMA = 0.3
 

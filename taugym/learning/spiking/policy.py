@@ -5,8 +5,8 @@ import numpy as np
 from taugym.core.arrays import FloatArray, Observation
 from taugym.core.errors import UsageError
 from taugym.core.policy import BatchPolicy
+from taugym.core.spiking import CONTROL_STEPS, INPUTS
 from taugym.perception.rsnn import ONE, Rsnn
-from taugym.perception.spikes import CONTROL_STEPS, INPUTS
 
 
 class SpikingPolicy(BatchPolicy):

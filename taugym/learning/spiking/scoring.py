@@ -6,9 +6,10 @@ import numpy as np
 
 from taugym.core.arrays import Array, ByteArray
 from taugym.core.progress import progress_bar
+from taugym.core.spiking import STEP_US
 from taugym.learning.tasks.recordings import Recording
 from taugym.perception.rsnn import Rsnn
-from taugym.perception.spikes import STEP_US, spike_grid
+from taugym.perception.spikes import spike_grid
 
 STEPS, _BATCH = 300, 100
 Answers = Callable[[Sequence[ByteArray]], tuple[Array, int]]  # the classes, and the spikes made

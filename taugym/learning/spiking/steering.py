@@ -11,6 +11,7 @@ from taugym.controllers import CONTROLLERS
 from taugym.core.arrays import Array, IntArray
 from taugym.core.errors import UsageError, unknown
 from taugym.core.seeds import FIRST_TUNING_SEED, training_seed
+from taugym.core.spiking import CONTROL_STEPS, INPUTS, SIDE
 from taugym.envs.adapters import simulated_type
 from taugym.envs.batch import Batch
 from taugym.evaluation.rollouts import measure
@@ -18,7 +19,6 @@ from taugym.learning.spiking.lessons import Lessons, Plan
 from taugym.learning.spiking.network import Activity, SpikingNetwork
 from taugym.learning.spiking.policy import SpikingPolicy
 from taugym.learning.trainer import best_device
-from taugym.perception.spikes import CONTROL_STEPS, INPUTS, SIDE
 
 _ROBOTS, _MOST_KEPT = 32, 4000  # control steps of each robot; 3.6 kB a step
 _PIECE, _PIECES = 4, 3  # control steps that a gradient spans, and such pieces in a row

@@ -10,10 +10,11 @@ import numpy as np
 from defusedxml import DefusedXmlException, ElementTree
 
 from taugym.core.arrays import FloatArray
+from taugym.core.delimited import has_content
 from taugym.core.errors import UsageError
 from taugym.core.files import write_text
 from taugym.events import Size
-from taugym.learning.tasks.files.numbers import read_rows
+from taugym.learning.tasks.files.numbers import read_lines, read_rows
 
 _SIDES = "xmin", "ymin", "xmax", "ymax"
 _SLACK = 0.02  # labelling tools let a box stick out a little
@@ -53,6 +54,8 @@ def read_voc(path: Path, size: Size) -> FloatArray:
 
 def read_yolo(path: Path, size: Size) -> FloatArray:
     rows = read_rows(path, "class, x, y, width, height")
+    if not len(rows) and any(map(has_content, read_lines(path))):
+        raise UsageError(f"{path} has text but no boxes. A sample with nobody has an empty file.")
     if rows[:, 0].any():
         raise UsageError(f"{path} has class {rows[:, 0].max():g}, and people are class 0.")
     middle, half = rows[:, 1:3], rows[:, 3:] / 2

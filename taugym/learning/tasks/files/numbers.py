@@ -24,7 +24,7 @@ def read_rows(path: Path, names: str) -> FloatArray:
     """One row for each line, with a column for each of the comma-separated `names`."""
     rows, width = [], names.count(",") + 1
     for number, line in enumerate(read_lines(path), 1):
-        if has_content(line):
+        if has_content(line) and (rows or re.search(r"\d", line)):  # past any title or header
             try:
                 row = [float(cell) for cell in re.findall(r'[^\s,;|()"]+', line)]
             except ValueError:

@@ -44,7 +44,10 @@ class _Eye(Recording):
             raise UsageError(f"{path} is not HDF5 with an array named events: {error}") from None
         stream = events.iter_read(path, size or tuple(stated))
         self.size = stream.size
-        self._places = (read_rows(labels, "x, y, closed")[:, :2] / self.size).astype(np.float32)
+        rows = read_rows(labels, "x, y, closed")
+        if not np.isin(rows[:, 2], (0, 1)).all():
+            raise UsageError(f"{labels} must have rows of x, y and then 0 or 1 for a closed eye.")
+        self._places = (rows[:, :2] / self.size).astype(np.float32)
         if len(self._places) < 2:
             raise UsageError(f"{labels} has fewer than two labels.")
         # How many events precede each tick, so that a stretch is read without a search.

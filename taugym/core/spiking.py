@@ -1,0 +1,7 @@
+"""The shape of a spiking network's input (thesis 11.2)."""
+
+from taugym.core.robot import CONTROL_PERIOD
+
+SIDE, STEP_US = 17, 1000
+INPUTS = 2 * SIDE * SIDE
+CONTROL_STEPS = round(CONTROL_PERIOD * 1e6 / STEP_US)
