@@ -5,7 +5,7 @@ from typing import Any
 
 from taugym.api import Results, compare, load_results
 from taugym.core.errors import UsageError
-from taugym.evaluation.gates import check_floor, failures
+from taugym.evaluation.gates import check_floor, verdicts
 
 
 def assert_succeeds(
@@ -27,6 +27,7 @@ def assert_succeeds(
     check_floor(at_least)
     earlier = load_results(baseline) if isinstance(baseline, Path | str) else baseline
     results = compare(env_id, [policy], episodes, **options)
-    if found := list(failures(results, at_least, earlier)):
-        raise AssertionError("\n".join(found))
+    if failed := [each for each in verdicts(results, at_least, earlier) if each.seeds]:
+        named = isinstance(policy, Path | str)  # no command can show a Python object
+        raise AssertionError("\n".join(each.text + each.replay * named for each in failed))
     return results

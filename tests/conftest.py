@@ -2,6 +2,7 @@ import json
 import os
 import shlex
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -40,6 +41,7 @@ def world_file(tmp_path):
 def cli(tmp_path, monkeypatch, capsys):
     """Runs a `taugym` command line in an empty folder; returns its exit code, stdout and stderr."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("sys.path", [*sys.path])  # a policy's folder is added to it
 
     def run(command):
         monkeypatch.setattr("sys.argv", ["taugym", *shlex.split(command)])

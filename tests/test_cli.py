@@ -74,7 +74,8 @@ def test_bad_input_exits_with_a_message_and_no_traceback(cli, monkeypatch, comma
 
 def test_ctrl_c_says_where_the_finished_results_are(cli):
     Path("stop.py").write_text(
-        f"import os\npolicy = lambda obs: os.kill({os.getpid()}, {signal.SIGINT:d})"
+        f"import os\ndef policy(obs):\n    if os.path.exists('found'):\n"
+        f"        os.kill({os.getpid()}, {signal.SIGINT:d})\n    return 0"
     )
     code, _, error = cli("compare -p straight,stop.py --episodes 2 --out found")
     assert (code, error) == (130, "Stopped.\n" + error.split("\n", 1)[1])

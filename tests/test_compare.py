@@ -89,7 +89,9 @@ def test_a_policy_that_keeps_its_own_state_sees_one_episode_at_a_time():
 
 def test_an_interrupt_keeps_the_finished_trials(tmp_path):
     def impatient(observation):
-        raise KeyboardInterrupt
+        if (tmp_path / "plan.json").exists():  # past the episode that checks it
+            raise KeyboardInterrupt
+        return 0.0
 
     with pytest.raises(KeyboardInterrupt) as caught:
         taugym.compare(CORRIDOR, ["straight", impatient], 4, out=tmp_path)

@@ -24,8 +24,8 @@ def test_each_python_example_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("hall.sdf").write_text(HALL)
     for example in examples(page):
-        exec(example, names := {})
-        assert len(names) > 1
+        exec(example, names := {"__name__": "__main__"})
+        assert len(names) > 2
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

@@ -48,11 +48,14 @@ def test_a_floor_names_the_failing_seeds(cli):
 def test_only_a_significant_drop_fails(cli):
     command = "compare --set layout=L --baseline old -p"
     assert cli("compare --set layout=L -p tau-balancing --out old")[0] == 0
-    assert cli(f"{command} tau-balancing")[0] == 0
+    code, out, _ = cli(f"{command} tau-balancing")
+    assert (code, "+0.0 points from the baseline" in out) == (0, True)
     code, _, err = cli(f"{command} tau-balancing-fixed")
     assert (code, "Newly failing seeds: " in err) == (1, True)
     few = assert_succeeds(CORRIDOR, "tau-balancing-fixed", baseline="old", episodes=10, layout="L")
     assert few.trials[0].failing_seeds
+    assert "would replace the baseline" in cli(f"{command} ppo --out ./old --overwrite")[2]
+    assert "too few" in cli(f"{command} straight --episodes 2")[2]
     assert "has no trial of ppo" in cli("compare --set layout=U --baseline old -p ppo")[2]
 
 
@@ -79,11 +82,21 @@ def test_an_interrupted_sweep_resumes_without_repeating_work(cli):
     for name in ("stop", "calls"):
         Path(name).unlink()
     assert cli(f"{command} run --resume")[0] == 0
-    assert set(Path("calls").read_text().split()) == {"1.5"}
+    calls = Path("calls").read_text().split()
+    sampled = (
+        taugym.load_results("run").trials[0].episodes["seconds"][0]
+    )  # to see that it is the same
+    assert (calls.count("1.0"), "1.5" in calls) == (round(20 * sampled), True)
     assert cli(f"{command} whole")[0] == cli(f"{command} run --resume")[0] == 0
     assert same(taugym.load_results("run"), taugym.load_results("whole"))
     Path("mine.py").write_text(INTERRUPTING.replace("0.1", "0.2"))
-    assert "file has changed" in cli(f"{command} run --resume")[2]
+    assert "policy has changed" in cli(f"{command} run --resume")[2]
+
+
+def test_resuming_notices_that_a_python_policy_has_changed(tmp_path):
+    taugym.compare(CORRIDOR, [lambda seen: 0.0], 1, out=tmp_path)
+    with pytest.raises(UsageError, match="policy has changed"):
+        taugym.compare(CORRIDOR, [lambda seen: 0.5], 1, out=tmp_path, resume=True)
 
 
 def test_collecting_is_the_same_in_processes_and_after_a_break(cli):

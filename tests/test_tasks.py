@@ -202,7 +202,7 @@ def test_a_classifier_learns_and_its_file_scores_the_same(made, cli):
     scores = json.loads(next(Path("run").rglob("scores.json")).read_text())["test"]
     assert (code, scores["recordings %"] >= 50) == (0, True)
     assert cli("evaluate classification run")[1] == out.split("Models")[0]
-    assert "did you mean 'static'" in cli("evaluate classification run --memory mesa")[2]
+    assert "no memory 'mesa', only static" in cli("evaluate classification run --memory mesa")[2]
     assert "trained for classification" in cli("evaluate pupil run")[2]
 
 
@@ -269,6 +269,8 @@ def test_processes_train_as_one_does_and_a_run_resumes(made, tmp_path):
     ]
     assert found[0].variants == found[1].variants
     before = load_model(series.model_files(tmp_path / "1")[0]).state_dict()
+    with pytest.raises(UsageError, match="cannot be below the planned 3"):
+        series.resume(tmp_path / "1", 2)
     series.resume(tmp_path / "1", 5, jobs=1)
     after = load_model(series.model_files(tmp_path / "1")[0])
     change = max((after.state_dict()[name] - before[name]).abs().max() for name in before)

@@ -76,5 +76,5 @@ def train_seeds(
 
 def resume(folder: Path, steps: int | None, jobs: int | None, ray: str | None) -> list[Path]:
     plan = _Plan.read(folder)
-    plan.steps = steps or plan.steps
+    plan.extend(steps)
     return _run(plan, folder, Workers(jobs or 1, ray))

@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import os
+import shlex
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -38,11 +39,14 @@ def _file_of(policy: Any) -> tuple[Path, str] | None:
     return None
 
 
-def _fingerprint(policy: Any) -> str:
-    """So that a resumed comparison cannot mix two versions of a policy's file."""
+def _fingerprint(name: str, policy: Any, comparison: Comparison) -> str:
+    """So that a resumed comparison cannot mix two versions of a user's policy."""
+    if isinstance(policy, str) and policy.partition("@")[0] in POLICY_NAMES:
+        return policy
     path = (_file_of(policy) or (Path(os.devnull),))[0]
     files = sorted([*path.glob("*.onnx"), *path.glob("*.npz")]) if path.is_dir() else [path]
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:16]
+    contents = [comparison.sample_of(name), *(file.read_bytes() for file in files)]
+    return hashlib.sha256(b"".join(contents)).hexdigest()[:16]
 
 
 def _from_anywhere(policy: Any) -> Any:
@@ -78,7 +82,7 @@ def compare(
     options = with_their_keys(named.values(), options)
     comparison, journal = Comparison(env_id, makers, episodes, seed, sweep or {}, options), None
     if out is not None:
-        plan = comparison.plan | {"files": [*map(_fingerprint, named.values())]}
+        plan = comparison.plan | {"versions": [_fingerprint(*e, comparison) for e in named.items()]}
         if (journal := Journal(out, plan, overwrite, resume)).finished:
             return load_results(out)
     try:
@@ -88,7 +92,8 @@ def compare(
         if journal and comparison.results.trials:
             error.add_note(f"The trials that finished are in {journal.folder}.")
         if journal and isinstance(error, KeyboardInterrupt):
-            error.add_note(f"Go on with the same command and: --resume --out {journal.folder}")
+            place = shlex.quote(str(journal.folder))
+            error.add_note(f"Go on with the same command and: --resume --out {place}")
         raise
     finally:
         if journal and comparison.results.trials:

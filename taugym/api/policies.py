@@ -24,6 +24,7 @@ AGENTS = {
     "ppo-memory": "A trained corridor agent that sees only the MESA memory and the velocity.",
     "rsnn": "A spiking network that steers by the `spikes` observation alone.",
 }
+SUPPLIED = "fov", "top_speed", "action_size"  # parameters that the environment gives
 POLICY_NAMES = [*CONTROLLERS, *AGENTS]
 
 
@@ -45,7 +46,7 @@ def _split_parameters(text: str) -> tuple[str, dict[str, Any]]:
 def _construct(name: str, make: Callable[..., Any], parameters: dict[str, Any]) -> Any:
     accepted = inspect.signature(make).parameters
     for given in parameters.keys() - accepted.keys():
-        raise unknown(f"parameter of {name}:", given, accepted)
+        raise unknown(f"parameter of {name}:", given, (n for n in accepted if n not in SUPPLIED))
     config = pydantic.ConfigDict(allow_inf_nan=False)
     fields: dict[str, Any] = {key: (accepted[key].annotation, ...) for key in parameters}
     try:
@@ -92,6 +93,8 @@ def _named(name: str, batch: Batch | None, parameters: dict[str, Any]) -> Any:
         path = MODELS / f"{name}.onnx"
     elif (path / "policy.onnx").is_file():
         path = path / "policy.onnx"
+    elif path.is_dir() and (inner := sorted(path.glob("seed-*"))):
+        raise UsageError(f"{name} holds an agent for each seed. Give one, such as {inner[0]}.")
     elif path.suffix.lower() not in (".onnx", ".zip") and not is_code(name):
         error = unknown("policy", name, POLICY_NAMES)
         raise UsageError(f"{error} Or give an .onnx, .zip or .py file, or module:name.")

@@ -1,8 +1,10 @@
 """The `taugym` command. Each subcommand imports its work only when it runs."""
 
+import importlib.metadata
 import os
 import sys
 import traceback
+from typing import Annotated
 
 import typer
 
@@ -52,6 +54,19 @@ app.add_typer(events.app, name="events")
 app.command("drive")(hardware.drive)
 app.command("serve")(hardware.serve)
 app.command("list")(listing.show)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(importlib.metadata.version("taugym"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version)] = False,
+) -> None:
+    """Options that come before any command."""
 
 
 def _explain(error: BaseException) -> str:

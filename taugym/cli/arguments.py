@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from taugym.core.errors import UsageError
+from taugym.core.files import fresh_name
 
 DEFAULT_ENV = "TTTCorridor-v0"
 
@@ -67,6 +68,12 @@ def _values(text: str) -> list[Any]:
     if Path(text).exists():
         return [text]
     return [_value(part.strip("[] ")) for part in text.split(",")]
+
+
+def output(out: Path | None, kind: str, resume: bool) -> Path:
+    if resume and out is None:
+        raise UsageError("To resume, give the earlier run's folder as --out.")
+    return out or fresh_name(kind)
 
 
 def parse_names(given: list[str] | None) -> list[str]:

@@ -15,12 +15,13 @@ from taugym.cli.arguments import (
     Ray,
     Resume,
     Settings,
+    output,
     parse_lists,
     parse_names,
     parse_options,
 )
 from taugym.cli.tables import show
-from taugym.core.files import fresh_name
+from taugym.core.errors import UsageError
 
 
 def compare(
@@ -48,7 +49,7 @@ def compare(
     """Run policies on the same seeds, print a table and write a report."""
     from taugym import api
     from taugym.envs.adapters import batch_type
-    from taugym.evaluation.gates import check_floor, failures
+    from taugym.evaluation.gates import check_floor, verdicts
     from taugym.evaluation.storage import load_results
 
     options, swept = parse_options(settings, env_id), parse_lists(sweep)
@@ -56,7 +57,9 @@ def compare(
         swept = {"layout": layouts}
     policies = parse_names(policy) or batch_type(env_id).policies_for(options)
     check_floor(min_success)
-    earlier, out = load_results(baseline) if baseline else None, out or fresh_name("compare")
+    if baseline and out and baseline.resolve() == out.resolve():
+        raise UsageError("That --out would replace the baseline, even with a failing run.")
+    earlier, out = load_results(baseline) if baseline else None, output(out, "compare", resume)
     how: dict[str, Any] = {
         "seed": seed,
         "sweep": swept,
@@ -67,6 +70,8 @@ def compare(
     results = api.compare(env_id, policies, episodes, out=out, overwrite=overwrite, **how | options)
     show(results.table())
     print(f"Report: {out / 'report.html'}")
-    if found := list(failures(results, min_success, earlier)):
-        typer.echo("\n".join(f"Failed: {each}" for each in found), err=True)
+    found = list(verdicts(results, min_success, earlier))
+    for text, seeds, replay in found:
+        typer.echo(f"{'Failed' if seeds else 'Passed'}: {text}{replay}", err=bool(seeds))
+    if any(each.seeds for each in found):
         raise typer.Exit(1)

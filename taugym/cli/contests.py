@@ -14,11 +14,11 @@ from taugym.cli.arguments import (
     Ray,
     Resume,
     Settings,
+    output,
     parse_names,
     parse_options,
 )
 from taugym.cli.tables import print_table
-from taugym.core.files import fresh_name
 from taugym.experiments.leaderboard.contests import CONTESTS
 
 
@@ -37,7 +37,7 @@ def leaderboard(
     """Run every policy, perception and physics, with your own policies, and write a page."""
     from taugym.experiments.leaderboard.running import run
 
-    chosen, out = (parse_names(policy), parse_names(only)), out or fresh_name("leaderboard")
+    chosen, out = (parse_names(policy), parse_names(only)), output(out, "leaderboard", resume)
     print(f"Page: {run(out, *chosen, episodes, overwrite, resume, jobs=jobs or 1, ray=ray)}")
 
 
@@ -52,10 +52,10 @@ def barn(
     overwrite: Overwrite = False,
     resume: Resume = False,
 ) -> None:
-    """Run the BARN Challenge's protocol."""
+    """Run the BARN Challenge's protocol. A policy gives a turn rate and a speed."""
     from taugym.experiments.barn import run
 
     given = parse_options(settings, DEFAULT_ENV) | {"jobs": jobs or 1, "ray": ray}
-    policies, out = parse_names(policy) or ["tau-gap", "ppo"], out or fresh_name("barn")
+    policies, out = parse_names(policy) or ["tau-gap", "ppo"], output(out, "barn", resume)
     print_table(run(folder, policies, out, episodes, overwrite=overwrite, resume=resume, **given))
     print(f"Report: {out / 'report.html'}")

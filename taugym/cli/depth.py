@@ -19,12 +19,12 @@ from taugym.cli.arguments import (
     RunSeed,
     Settings,
     Steps,
+    output,
     parse_options,
 )
 from taugym.cli.tables import print_table
 from taugym.cli.tasks import TASKS
 from taugym.core.errors import import_extra
-from taugym.core.files import fresh_name
 
 Data = Annotated[
     Path | None,
@@ -58,11 +58,11 @@ def collect(
         if settings or mixture or overwrite:
             raise typer.BadParameter("--set, --mixture and --overwrite are for environments")
         out = generate(
-            env_id, out or fresh_name(env_id), samples, seed=seed, jobs=jobs or 1, ray=ray
+            env_id, output(out, env_id, resume), samples, seed=seed, jobs=jobs or 1, ray=ray
         )
         print(f"Dataset: {out}")
         return
-    options, out = parse_options(settings, env_id), out or fresh_name("dataset")
+    options, out = parse_options(settings, env_id), output(out, "dataset", resume)
     options |= {
         "seed": seed,
         "jobs": jobs or 1,

@@ -23,7 +23,7 @@ def _shown(value: Any) -> str:
 
 def show(env_id: Annotated[str | None, typer.Argument(metavar="[ENV]")] = None) -> None:
     """Show the environment ids, their options, and the policies."""
-    from taugym.api.policies import AGENTS
+    from taugym.api.policies import AGENTS, SUPPLIED
     from taugym.controllers import CONTROLLERS
     from taugym.envs.adapters import batch_type
 
@@ -42,7 +42,7 @@ def show(env_id: Annotated[str | None, typer.Argument(metavar="[ENV]")] = None) 
     table = _table("Policies", "name", "parameters (name@gain=2)", "what it does")
     for name, make in CONTROLLERS.items():
         parameters = inspect.signature(make).parameters.values()
-        own = (each for each in parameters if each.name not in ("fov", "top_speed", "action_size"))
+        own = (each for each in parameters if each.name not in SUPPLIED)
         defaults = " ".join(f"{each.name}={_shown(each.default)}" for each in own)
         table.add_row(name, defaults, str(make.__doc__).splitlines()[0])
     for name, about in AGENTS.items():

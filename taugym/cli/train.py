@@ -109,7 +109,9 @@ def resume(
 
 def export(
     model: Annotated[Path, typer.Argument(help="An agent's .zip, or a spiking network.")],
-    target: Annotated[str, typer.Option(help="onnx for an agent, or c.")] = "onnx",
+    target: Annotated[
+        str | None, typer.Option(help="onnx or c. By default, onnx for a .zip and c for others.")
+    ] = None,
     out: Annotated[
         Path | None, typer.Option(help="By default, the .onnx beside it, or a folder under runs/.")
     ] = None,
@@ -122,6 +124,7 @@ def export(
     overwrite: Overwrite = False,
 ) -> None:
     """Write an agent as ONNX and check the file, or write a spiking network as C."""
+    target = target or ("onnx" if model.suffix.lower() == ".zip" else "c")
     if target.lower() not in ("onnx", "c"):
         raise unknown("target", target, ["onnx", "c"])
     if target.lower() == "c":

@@ -13,7 +13,7 @@ def video(
     source: Annotated[Path, typer.Argument(help="A video, or a folder of frames.")],
     fov: Annotated[float, FOV],
     speed: Annotated[float, typer.Option(help="How fast the camera moves forward, in m/s.")],
-    perception: Annotated[str, typer.Option(help="flow or mobilenettt.")] = "flow",
+    perception: Annotated[str, typer.Option(help="flow, flow-derotated or mobilenettt.")] = "flow",
     model: Model = None,
     fps: Annotated[float | None, typer.Option(help="Needed for a folder.")] = None,
     out: OutFolder = None,

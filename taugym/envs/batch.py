@@ -82,8 +82,13 @@ class Batch(ABC):
         except (TypeError, ValueError):
             raise UsageError(f"An action must be numbers, not {actions!r:.60}.") from None
         if array.shape != shape:
-            raise UsageError(f"The action has shape {array.shape}, but must have shape {shape}.")
+            both = " Under turn+speed, it is a turn rate and a speed." * (shape[-1] == 2)
+            raise UsageError(
+                f"The action has shape {array.shape}, but must have shape {shape}.{both}"
+            )
         if _has_nan(array.ravel()):
+            if None in np.ravel(actions):
+                raise UsageError("The action is None. Does the policy return it?")
             raise UsageError("The action contains NaN; check the policy's inputs and weights.")
         return array if leading else array[None]
 

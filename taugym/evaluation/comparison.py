@@ -69,6 +69,13 @@ class Comparison:
             about | seeds | {"settings": [*self.settings.values()], "policies": [*self._policies]}
         )
 
+    def sample_of(self, name: str) -> bytes:
+        """One episode of a policy, by which a change in it can be told."""
+        title, setting = next(iter(self.settings.items()))
+        about = f"{name} {title}".strip(), self.results.env_id, self.results.options | setting
+        [episode] = run_part(Part(*about, self._policies[name], self._seeds[:1], False, False))[0]
+        return repr(episode.tolist()).encode()
+
     def _parts(self, workers: Workers) -> dict[tuple[str, str], list[Part]]:
         """Of each setting's title and policy."""
         found = {}

@@ -75,8 +75,8 @@ class Journal:
         self.resumed, self._parts = resume and stored.is_file(), Path(out, _UNFINISHED)
         if self.resumed and stored.read_text(encoding="utf-8") != text:
             raise UsageError(
-                f"{out} holds a comparison of other policies, seeds or options, or a policy's file "
-                f"has changed. {stored} says what was asked for."
+                f"{out} holds a comparison of other policies, seeds or options, or a policy has "
+                f"changed or acts at random. {stored} says what was asked for."
             )
         if self._parts.is_dir() and not (overwrite or resume):
             raise UsageError(f"{out} holds an unfinished comparison. Pass --resume or --overwrite.")

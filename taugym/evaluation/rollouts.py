@@ -23,7 +23,7 @@ def _predict(
     answer = policy.predict(given, state=state, episode_start=starts, deterministic=True)
     if not (isinstance(answer, tuple) and len(answer) == 2):
         raise UsageError(f"predict must return (action, state), not {answer!r:.60}.")
-    return batch.checked(answer[0], (len(starts),) if batched else ()), answer[1]
+    return batch.checked(np.atleast_1d(answer[0]), (len(starts),) if batched else ()), answer[1]
 
 
 def drive(batch: Batch, policy: Policy, seeds: IntArray) -> Iterator[tuple[IntArray, Array]]:

@@ -1,6 +1,7 @@
 """What all training runs share: a folder that holds the plan, and from which they resume."""
 
 import contextlib
+import shlex
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -39,6 +40,12 @@ class RunPlan(BaseModel):
         except ValidationError as error:
             raise invalid_fields(str(folder / PLAN), error) from None
 
+    def extend(self, steps: int | None) -> None:
+        """For several trainings that are compared, which must end at the same length."""
+        if steps and steps < self.steps:
+            raise UsageError(f"--steps is the total, and cannot be below the planned {self.steps}.")
+        self.steps = steps or self.steps
+
     def write(self, folder: Path) -> None:
         write_text(folder / PLAN, self.model_dump_json(indent=2))
 
@@ -51,6 +58,8 @@ def resumable(folder: Path, save: Callable[[], None]) -> Iterator[None]:
         yield
     except KeyboardInterrupt as interrupt:
         save()
-        interrupt.__notes__ = [f"Go on with: taugym train resume {folder}"]  # the outermost run's
+        interrupt.__notes__ = [
+            f"Go on with: taugym train resume {shlex.quote(str(folder))}"
+        ]  # the outermost run's
         raise
     save()

@@ -1,6 +1,8 @@
 """Runs the contests, with any policies that the user brings."""
 
 import contextlib
+import shlex
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -26,7 +28,7 @@ def _fault(policy: str, contest: Contest) -> Exception | None:
             batch.reset(batch.everyone, batch.seed(0))
             seen = {key: value[0] for key, value in batch.observe(batch.everyone)[0].items()}
             answer = api.load_policy(policy, batch).predict(seen, None, np.ones(1, bool), True)
-            batch.checked(answer[0], ())
+            batch.checked(np.atleast_1d(answer[0]), ())
     except Exception as error:  # a policy for another task may fail in any way
         return error
     return None
@@ -47,9 +49,13 @@ def run(
         raise unknown("contest", name, by_name)
     contests = [contest for contest in CONTESTS if contest.name in (only or by_name)]
     faults = {policy: [_fault(policy, contest) for contest in contests] for policy in policies}
-    for found in faults.values():
+    for policy, found in faults.items():
         if found[0] and all(found):
+            found[0].add_note(f"{policy} fits no contest; that was in {contests[0].name}.")
             raise found[0]
+        for contest, fault in zip(contests, found, strict=True):
+            if fault:
+                print(f"{policy} is left out of {contest.name}: {fault!r}", file=sys.stderr)
     if resume and not any(out.glob("*/plan.json")):
         raise UsageError(f"{out} holds no leaderboard to resume.")
     folder, finished = new_folder(out, overwrite or resume), []
@@ -68,7 +74,8 @@ def run(
                     **workers | contest.options,
                 )
             except KeyboardInterrupt as interrupt:
-                interrupt.__notes__ = [f"Go on with the same command and: --resume --out {folder}"]
+                place = shlex.quote(str(folder))
+                interrupt.__notes__ = [f"Go on with the same command and: --resume --out {place}"]
                 raise
             finished.append((contest, results))
             advance()

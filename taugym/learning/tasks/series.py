@@ -185,7 +185,7 @@ def resume(
 ) -> Scores:
     series = Series.read(folder)
     for plan in [series, *series.variants]:
-        plan.steps = steps or plan.steps
+        plan.extend(steps)
     return _run(series, folder, usual_workers(jobs, ray))
 
 
@@ -222,7 +222,7 @@ def evaluate(
     for field, names in wanted.items():
         held = {getattr(plan, field) for plan in found.values()}
         for name in set(_names(names or ())) - held:
-            raise unknown(f"{field} in {run}:", name, sorted(held))
+            raise UsageError(f"{run} has no {field} {name!r}, only {', '.join(sorted(held))}.")
         found = {p: v for p, v in found.items() if getattr(v, field) in _names(names or [*held])}
     first = next(iter(found.values()))
     if first.algorithm != task:
