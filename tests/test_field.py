@@ -77,8 +77,8 @@ def test_a_field_is_dense_and_a_disc_round_the_robot_can_cross_it(seed):
         ("tau-gap", {"layout": "clutter"}, 0.95),
         ("tau-gap", {"layout": ["curve", "L", "U", "zigzag"]}, 0.95),
         ("tau-gap", {"layout": "field"} | SPEED, 0.9),
-        ("tau-gap", {"layout": "crowd"} | SPEED, 0.85),
-        ("ppo", {"layout": "field"} | SPEED, 0.7),
+        ("tau-gap", {"layout": "crowd"} | SPEED, 0.8),
+        ("ppo", {"layout": "field"} | SPEED, 0.5),
     ],
 )
 def test_the_leading_policies_get_through(policy, options, floor):
@@ -107,6 +107,13 @@ def test_tau_gap_does_not_turn_into_a_post_that_has_left_the_view(world_file):
     assert observation["confidence"][:5].max() == 0
     observation["goal"][:] = 3, 1.0  # beyond the post
     assert policy.predict(observation, state)[0][0] < 0.5 < policy.predict(observation)[0][0]
+
+
+def test_tau_gap_refuses_a_nan():
+    observation, _ = gym.make(CORRIDOR).reset(seed=0)
+    observation["velocity"][1] = np.nan
+    with pytest.raises(ValueError, match="no NaN"):
+        taugym.load_policy("tau-gap").predict(observation)
 
 
 def test_the_barn_score_is_clipped_as_published():

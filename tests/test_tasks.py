@@ -14,6 +14,7 @@ from taugym import events, perception
 from taugym.core.errors import UsageError
 from taugym.learning.tasks import classification, detection, loader, pupil, series, training
 from taugym.learning.tasks.catalogue import open_dataset
+from taugym.learning.tasks.evaluation import model_files
 from taugym.learning.tasks.files import boxes, pedro
 from taugym.learning.tasks.generated import generate
 from taugym.learning.tasks.heads import Blueprint, Found, estimator
@@ -268,11 +269,11 @@ def test_processes_train_as_one_does_and_a_run_resumes(made, tmp_path):
         for n in (1, 2)
     ]
     assert found[0].variants == found[1].variants
-    before = load_model(series.model_files(tmp_path / "1")[0]).state_dict()
+    before = load_model(model_files(tmp_path / "1")[0]).state_dict()
     with pytest.raises(UsageError, match="cannot be below the planned 3"):
         series.resume(tmp_path / "1", 2)
     series.resume(tmp_path / "1", 5, jobs=1)
-    after = load_model(series.model_files(tmp_path / "1")[0])
+    after = load_model(model_files(tmp_path / "1")[0])
     change = max((after.state_dict()[name] - before[name]).abs().max() for name in before)
     assert (after.plan.steps, 0 < change < 0.02) == (5, True)
 

@@ -27,7 +27,7 @@ def _outline(image: ByteArray, box: Array, colour: tuple[int, int, int], text: s
 def _pictures(walks: Sequence[Walk], only: Path, model: Path | None) -> Iterator[ByteArray]:
     detector = None
     if model:
-        files = import_extra("taugym.learning.tasks.series", "train").model_files(model)
+        files = import_extra("taugym.learning.tasks.evaluation", "train").model_files(model)
         detector = import_extra("taugym.learning.tasks.model", "train").load_model(files[-1])
         if detector.plan.algorithm != "detection" or PERIOD_US % detector.plan.window_us:
             raise UsageError(f"{model} is not a detector whose windows divide a sample's 40 ms.")

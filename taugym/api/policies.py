@@ -78,7 +78,7 @@ def _named(name: str, batch: Batch | None, parameters: dict[str, Any]) -> Any:
         sizes = controller.action_size, batch and batch.action_space.shape[0]
         if sizes == (1, 2):
             return AtFullSpeed(controller)
-        if batch and (sizes[0] != sizes[1] or (name == "tau-gap" and sizes[1] == 4)):
+        if batch and sizes[0] != sizes[1]:
             raise UsageError(
                 f"{name} is for another task: this environment gives "
                 f"{', '.join(batch.observation_space)}. Try {batch.usual_policies[0]}."

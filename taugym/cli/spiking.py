@@ -15,8 +15,8 @@ from taugym.cli.arguments import (
 )
 from taugym.cli.events import StatedSize, parse_size
 from taugym.cli.tables import print_table
-from taugym.cli.tasks import SERIES, Data, Tonic
-from taugym.core.errors import UsageError, import_extra
+from taugym.cli.tasks import Data, Tonic
+from taugym.core.errors import import_extra
 
 TRAINING = "taugym.learning.spiking.training"
 
@@ -57,15 +57,7 @@ def evaluate(
     tonic: Tonic = None,
 ) -> None:
     """Score a spiking classifier, in integers, on a dataset's test recordings."""
-    from taugym.learning.spiking.scoring import accuracy, answers_of
-    from taugym.perception.rsnn import Rsnn
-
-    network, tasks = Rsnn.load(model), import_extra(SERIES, "train")
-    said = {"size": parse_size(size), "tonic": tonic}
-    source = tasks.source_of("classification", data, tasks.usual_workers(None, None), **said)
-    splits, classes = tasks.open_dataset("classification", source)
-    if len(classes) != (outputs := network.outputs.shape[1]):
-        raise UsageError(
-            f"{model} has {outputs} outputs, and the data have {len(classes)} classes."
-        )
-    print_table([{"model": model} | accuracy(answers_of(network), splits["test"])])
+    scoring = import_extra("taugym.learning.spiking.scoring", "train")
+    print_table(
+        [{"model": model} | scoring.evaluate(model, data, size=parse_size(size), tonic=tonic)]
+    )

@@ -15,7 +15,7 @@ TASKS = {
     "classification": "classifiers, on N-MNIST, N-Caltech101, a tonic dataset or generated digits",
     "detection": "person detectors, on PEDRo or the crowd corridor",
 }
-SERIES = "taugym.learning.tasks.series"
+SERIES, EVALUATION = "taugym.learning.tasks.series", "taugym.learning.tasks.evaluation"
 _SEVERAL = "Use commas for several."
 
 Data = Annotated[Path | None, typer.Option(help="A dataset's folder. By default, generated data.")]
@@ -71,4 +71,4 @@ def evaluate(
     labels: Labels = None,
 ) -> None:
     given = context.params | {"size": parse_size(size)}
-    print_table(import_extra(SERIES, "train").evaluate(context.info_name, **given).table())
+    print_table(import_extra(EVALUATION, "train").evaluate(context.info_name, **given).table())

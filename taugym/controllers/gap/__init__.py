@@ -12,7 +12,8 @@ from taugym.controllers.gap.ways import CELLS, find_ways
 from taugym.core.arrays import Array, FloatArray, Observation, Record, record_type
 from taugym.core.camera import FIELD_OF_VIEW
 from taugym.core.compiled import inline, kernel, stack_array
-from taugym.core.grid import COLUMNS, MIN_SPEED
+from taugym.core.errors import UsageError
+from taugym.core.grid import COLUMNS, MIN_SPEED, ROWS
 from taugym.core.policy import BatchPolicy
 from taugym.core.robot import FULL_TURN_RATE
 
@@ -57,9 +58,8 @@ def _steer(
     for row in range(len(tau)):
         own, speed = memory[row], float(velocity[row, 0])
         travel, turn = speed * elapsed[row, 0], float(velocity[row, 1] * elapsed[row, 0])
-        own.course = (own.course - turn) * math.exp(
-            -abs(travel) / (_COURSE_LENGTH * (1 + may_slow))
-        )
+        held = _COURSE_LENGTH * (1 + may_slow)  # a robot that can stop makes longer detours
+        own.course = (own.course - turn) * math.exp(-abs(travel) / held)
         own.aim -= turn
         nearest_in_columns(tau[row], speed, nearest)
         top = top_speed if may_slow else max(speed, MIN_SPEED)
@@ -82,11 +82,19 @@ class TauGap(BatchPolicy):
     top_speed: float = 1.0  # m/s at an action of 1
     action_size: int = 1
 
+    def __post_init__(self) -> None:
+        if not (self.top_speed > 0 and 0 < self.fov < math.pi and self.action_size in (1, 2)):
+            raise UsageError(
+                "tau-gap steers a Jackal, with a top speed above 0 and a view below π."
+            )
+
     def act(self, observation: Observation, memory: FloatArray) -> FloatArray:
         actions = np.zeros((len(memory), self.action_size))
         goals = observation.get("goal", np.empty((len(memory), 0)))
         seen = observation["ttt"], observation["velocity"], observation["dt"], goals
         tau, velocity, elapsed, goals = (np.ascontiguousarray(each, np.float32) for each in seen)
+        if tau.shape[1:] != (ROWS, COLUMNS) or not math.isfinite(sum(each.sum() for each in seen)):
+            raise UsageError(f"tau-gap needs a {ROWS}×{COLUMNS} grid, and no NaN or infinity.")
         own, spread = memory.reshape(-1).view(_MEMORY), math.tan(self.fov / 2)
         _steer(tau, velocity, elapsed, goals, own, spread, float(self.top_speed), actions)
         return actions

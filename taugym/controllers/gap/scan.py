@@ -42,7 +42,9 @@ def nearest_in_columns(tau: FloatArray, speed: float, nearest: FloatArray) -> No
 @inline
 def column_at(x: float, y: float, spread: float) -> int:
     """The column that looks at a point, or -1."""
-    return int((1.0 - y / (x * spread)) * (COLUMNS / 2)) if abs(y) < x * spread else -1
+    if abs(y) < x * spread:
+        return min(int((1.0 - y / (x * spread)) * (COLUMNS / 2)), COLUMNS - 1)
+    return -1
 
 
 @inline

@@ -1,13 +1,18 @@
 """Scores a spiking classifier on recordings."""
 
 from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from taugym.core.arrays import Array, ByteArray
+from taugym.core.errors import UsageError
 from taugym.core.progress import progress_bar
 from taugym.core.spiking import STEP_US
+from taugym.learning.tasks.catalogue import open_dataset
 from taugym.learning.tasks.recordings import Recording
+from taugym.learning.tasks.requests import source_of, usual_workers
 from taugym.perception.rsnn import Rsnn
 from taugym.perception.spikes import spike_grid
 
@@ -37,3 +42,17 @@ def accuracy(answer: Answers, recordings: Sequence[Recording]) -> dict[str, floa
             advance(len(some))
     count = len(recordings)
     return {"accuracy %": 100 * right / count, "spikes a step": fired / count / STEPS}
+
+
+def evaluate(model: Path | str, data: Path | str | None = None, **said: Any) -> dict[str, float]:
+    """In integers, on the test recordings of `data`, which by default are the generated digits."""
+    network, source = (
+        Rsnn.load(model),
+        source_of("classification", data, usual_workers(None, None), **said),
+    )
+    splits, classes = open_dataset("classification", source)
+    if len(classes) != (outputs := network.outputs.shape[1]):
+        raise UsageError(
+            f"{model} has {outputs} outputs, and the data have {len(classes)} classes."
+        )
+    return accuracy(answers_of(network), splits["test"])

@@ -22,7 +22,8 @@ from taugym.learning.trainer import best_device
 
 _ROBOTS, _MOST_KEPT = 32, 4000  # control steps of each robot; 3.6 kB a step
 _PIECE, _PIECES = 4, 3  # control steps that a gradient spans, and such pieces in a row
-_FIRST_STEPS, _TEACHER_SHARE, _EPISODE_STEPS, _PUSH = 200, 0.25, 200, 0.15
+_FIRST_STEPS, _TEACHER_SHARE, _EPISODE_STEPS = 200, 0.25, 200
+_PUSH = 0.66  # of the slow noise that takes every other robot off its course
 _CHECKS = {"val": 4, "test": 20}  # episodes
 
 Piece = tuple[IntArray, IntArray, int]  # the times (steps, n) and robots (n), and its number
@@ -60,7 +61,7 @@ class Steering(Lessons):
             self._actions[row], self._starts[row] = taught[:, 0], starts
             yield (count := count + 1)
             trust = min((done + count) / (_TEACHER_SHARE * self._plan.steps + _FIRST_STEPS), 1) ** 2
-            push += 0.1 * (random.normal(0, 4.4 * _PUSH, push.shape) - push)
+            push += 0.1 * (random.normal(0, _PUSH, push.shape) - push)
             batch.act(everyone, trust * own + (1 - trust) * taught + push * (everyone % 2)[:, None])
             seen, outcomes = batch.observe(everyone)
             if (starts := outcomes["terminated"] | outcomes["truncated"]).any():
@@ -96,12 +97,9 @@ class Steering(Lessons):
         activity = self.network(spikes, self._state if number else None)
         self._state = activity.state
         actions = activity.outputs.reshape(_PIECE, CONTROL_STEPS, -1).mean(dim=1)
-        errors = functional.smooth_l1_loss(
-            actions, torch.from_numpy(wanted).to(device), reduction="none", beta=0.2
-        )
-        return (
-            errors * torch.from_numpy(self._counts(times, robots, number)).to(device)
-        ).mean(), activity
+        taught, counts = (torch.from_numpy(a).to(device) for a in (wanted, self._counts(*batch)))
+        errors = functional.smooth_l1_loss(actions, taught, reduction="none", beta=0.2)
+        return (errors * counts).mean(), activity
 
     def _counts(self, times: IntArray, robots: IntArray, number: int) -> Array:
         """No action is asked of a network that has seen nothing yet."""

@@ -10,7 +10,7 @@ from taugym.core.files import fresh_name, new_folder
 from taugym.learning.spiking.classifying import Classifying
 from taugym.learning.spiking.lessons import Lessons, Plan
 from taugym.learning.spiking.steering import Steering
-from taugym.learning.tasks.series import source_of, usual_workers
+from taugym.learning.tasks.requests import source_of, usual_workers
 from taugym.learning.trainer import fit
 from taugym.perception.rsnn import FILE
 

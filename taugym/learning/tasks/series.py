@@ -1,84 +1,30 @@
-"""Trains or evaluates several memories, backbones and seeds, for a table like the thesis's 10.1."""
+"""Trains several memories, backbones and seeds on one task."""
 
 import contextlib
 import functools
 import itertools
 import statistics
-from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import Any
 
 from taugym.core.errors import UsageError, unknown
 from taugym.core.files import check_shared, fresh_name, new_folder
-from taugym.core.threads import available_threads
 from taugym.core.workers import Workers
-from taugym.events.types import Size, sensor_size
+from taugym.events.types import Size
 from taugym.learning.curves import watching
 from taugym.learning.runs import PLAN, resumable
 from taugym.learning.tasks import loader, plans
 from taugym.learning.tasks.catalogue import open_dataset, task_named
-from taugym.learning.tasks.generated import generate
-from taugym.learning.tasks.model import FILE, Model, load_model, read_plan
+from taugym.learning.tasks.model import Model
 from taugym.learning.tasks.plans import Series, Variant
-from taugym.learning.tasks.recordings import SPLITS, Dataset, Source
+from taugym.learning.tasks.recordings import SPLITS, Dataset
+from taugym.learning.tasks.requests import Names, names_in, source_of, usual_workers
+from taugym.learning.tasks.scores import Scores
 from taugym.learning.tasks.training import SCORES, train_variant
-from taugym.learning.trainer import CHECKPOINT, best_device, one_thread
+from taugym.learning.trainer import CHECKPOINT, one_thread
 from taugym.perception.memory import WINDOW_US, check_memory
 
-GENERATED = Path("runs", "data")
 _PRETRAINED_RATE = 2e-4  # for DETR, which the CPU preset's rate would wreck
-Names = str | Sequence[str]
-
-
-class Scores(NamedTuple):
-    folder: Path
-    variants: list[tuple[Variant, dict[str, float]]]
-
-    def table(self) -> list[dict[str, str]]:
-        """A column for each memory, with the mean and standard deviation over seeds."""
-        cells: dict[tuple[str, ...], dict[str, list[float]]] = {}
-        for plan, scores in self.variants:
-            for metric, value in scores.items():
-                row = plan.backbone, plan.representation, f"{plan.window_us / 1e3:g} ms", metric
-                cells.setdefault(row, {}).setdefault(plan.memory, []).append(value)
-        memories = dict.fromkeys(plan.memory for plan, _ in self.variants)
-        return [
-            dict(zip(("backbone", "representation", "Δt", "metric"), row, strict=True))
-            | {
-                memory: _spread(own.get(memory, []), 3 if "mAP" in row[3] else 2)
-                for memory in memories
-            }
-            for row, own in cells.items()
-        ]
-
-
-def _spread(values: list[float], digits: int) -> str:
-    figures = [statistics.fmean(values)] if values else []
-    figures += [float(np.std(values, ddof=1))] if len(values) > 1 else []
-    return " ± ".join(f"{figure:.{digits}f}" for figure in figures)
-
-
-def _names(given: Names) -> list[str]:
-    parts = given.split(",") if isinstance(given, str) else given
-    return list(dict.fromkeys(part.strip() for part in parts))
-
-
-def source_of(task: str, data: Path | str | None, workers: Workers, **said: Any) -> Source:
-    """The user's dataset, or else the generated one, which is made once."""
-    if data is None:
-        if any(said.values()):
-            raise UsageError("A sensor size, a tonic dataset or a label format needs data.")
-        data = generate(task, GENERATED / task, jobs=workers.jobs, ray=workers.ray)
-    size = said.pop("size", None)
-    return Source(Path(data).absolute(), size and sensor_size(size), **said)
-
-
-def usual_workers(jobs: int | None, ray: str | None) -> Workers:
-    """By default a process for each core, or one that has the GPU to itself."""
-    alone = ray or best_device().type != "cpu"
-    return Workers((1 if alone else available_threads()) if jobs is None else jobs, ray)
 
 
 def _input_size(task: str, preset: str, sensor: Size, given: Size | None) -> Size:
@@ -147,8 +93,8 @@ def train(
         raise UsageError("A window lasts 0.1 to 10,000 ms, and a time constant up to 1,000 s.")
     if not 1 <= seeds <= plans.MAX_VARIANTS:
         raise UsageError(f"seeds must be 1 to {plans.MAX_VARIANTS}, not {seeds}.")
-    backbones, window_us = _names(backbone or task_named(task).backbone), round(window_ms * 1e3)
-    kinds = list(itertools.product(backbones, _names(representation), _names(memory)))
+    backbones, window_us = names_in(backbone or task_named(task).backbone), round(window_ms * 1e3)
+    kinds = list(itertools.product(backbones, names_in(representation), names_in(memory)))
     for _, painted, kept in kinds:
         check_memory(kept, painted)
     workers = usual_workers(jobs, ray)
@@ -187,54 +133,3 @@ def resume(
     for plan in [series, *series.variants]:
         plan.extend(steps)
     return _run(series, folder, usual_workers(jobs, ray))
-
-
-def model_files(path: Path) -> list[Path]:
-    """Those of a whole run, of one of its folders, or the file itself."""
-    if (path / PLAN).is_file():
-        found: Iterable[Path] = (path / plan.name / FILE for plan in Series.read(path).variants)
-    else:
-        found = [path / FILE if path.is_dir() else path]
-    if not (files := [each for each in found if each.is_file()]):
-        raise UsageError(f"{path} holds no trained {FILE}.")
-    return files
-
-
-def evaluate(
-    task: str,
-    run: Path | str,
-    data: Path | str | None = None,
-    *,
-    split: str = "test",
-    memory: Names | None = None,
-    representation: Names | None = None,
-    backbone: Names | None = None,
-    **said: Any,
-) -> Scores:
-    """Score a run's models, or those that are named, on one `split` or on `"all"`.
-
-    By default the data are those that they were trained on.
-    """
-    if split not in (*SPLITS, "all"):
-        raise unknown("split", split, (*SPLITS, "all"))
-    wanted = {"memory": memory, "representation": representation, "backbone": backbone}
-    found = {path: read_plan(path) for path in model_files(Path(run))}
-    for field, names in wanted.items():
-        held = {getattr(plan, field) for plan in found.values()}
-        for name in set(_names(names or ())) - held:
-            raise UsageError(f"{run} has no {field} {name!r}, only {', '.join(sorted(held))}.")
-        found = {p: v for p, v in found.items() if getattr(v, field) in _names(names or [*held])}
-    first = next(iter(found.values()))
-    if first.algorithm != task:
-        raise UsageError(f"{run} was trained for {first.algorithm}, not for {task}.")
-    source = source_of(task, data or first.source.folder, Workers(), **said)
-    dataset = open_dataset(task, source if data or any(said.values()) else first.source)
-    if list(dataset.classes) != first.classes:
-        raise UsageError(f"{source.folder} has other classes than those that {run} knows.")
-    recordings = [
-        r for name, part in dataset.splits.items() for r in part if split in (name, "all")
-    ]
-    if not recordings:
-        raise UsageError(f"{source.folder} has no {split} recordings. Try --split all.")
-    scores = [(plan, load_model(path).score(recordings)) for path, plan in found.items()]
-    return Scores(Path(run), scores)

@@ -1,0 +1,37 @@
+"""The results of several trainings, as a table like the thesis's 10.1."""
+
+import statistics
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from taugym.learning.tasks.plans import Variant
+
+
+class Scores(NamedTuple):
+    folder: Path
+    variants: list[tuple[Variant, dict[str, float]]]
+
+    def table(self) -> list[dict[str, str]]:
+        """A column for each memory, with the mean and standard deviation over seeds."""
+        cells: dict[tuple[str, ...], dict[str, list[float]]] = {}
+        for plan, scores in self.variants:
+            for metric, value in scores.items():
+                row = plan.backbone, plan.representation, f"{plan.window_us / 1e3:g} ms", metric
+                cells.setdefault(row, {}).setdefault(plan.memory, []).append(value)
+        memories = dict.fromkeys(plan.memory for plan, _ in self.variants)
+        return [
+            dict(zip(("backbone", "representation", "Δt", "metric"), row, strict=True))
+            | {
+                memory: _spread(own.get(memory, []), 3 if "mAP" in row[3] else 2)
+                for memory in memories
+            }
+            for row, own in cells.items()
+        ]
+
+
+def _spread(values: list[float], digits: int) -> str:
+    figures = [statistics.fmean(values)] if values else []
+    figures += [float(np.std(values, ddof=1))] if len(values) > 1 else []
+    return " ± ".join(f"{figure:.{digits}f}" for figure in figures)
