@@ -57,7 +57,6 @@ class ForecastOptions(Options):
 class HandoverOptions(EventOptions, ForecastOptions):
     tracker: Literal["events", "ideal"] = Field("events", description="what finds the paddle")
     track_noise: float = Field(0, ge=0, le=10, description="pixels of error for the ideal tracker")
-    false_grasp_cost: float = Field(0, ge=0, le=1000, description="taken off the reward for one")
     motion: Literal["varied", "periodic"] = Field("varied", description="how the person moves")
     physics: Literal["kinematic", "bullet"] = Field("kinematic", description="what moves the arm")
     delay: float = Field(0.1, ge=0, le=MAX_DELAY, description="seconds until a command acts")
@@ -137,9 +136,6 @@ class Handover(Batch):
         if rig.event_sensor:
             self.events.update(zip(ids.tolist(), reading.channels["events"], strict=True))
         grasp.judge(rig.robots, rig.scripts, ids, self.options.max_episode_steps or 0, outcomes)
-        if cost := self.options.false_grasp_cost:
-            for name in ("reward", "reward_outcome"):
-                outcomes[name] -= cost * outcomes["false_grasp"]
         outcomes["seed"], outcomes["target_px"] = self.seeds[ids], reading.channels["target_px"]
         outcomes["tracked_px"] = observation["target"][:, :3]
         for row, index in enumerate(ids.tolist() if self.drawn else ()):
