@@ -64,7 +64,8 @@ def _steer(
         nearest_in_columns(tau[row], speed, nearest)
         top = top_speed if may_slow else max(speed, MIN_SPEED)
         remember(own, nearest, spread, (travel, turn))
-        track(own, nearest, spread, (travel, turn), float(elapsed[row, 0]))
+        if may_slow:  # otherwise a false alarm in a corner costs more than a true one saves
+            track(own, nearest, spread, (travel, turn), float(elapsed[row, 0]))
         foresee(own, top)
         find_ways(own, nearest, spread, _target(own, goals[row]), costs)
         rate, pace = best_move(own, costs, top, may_slow)

@@ -2,8 +2,10 @@
 
 import math
 
+import numpy as np
+
 from taugym.core.arrays import FloatArray, Record
-from taugym.core.compiled import inline, subroutine
+from taugym.core.compiled import inline, stack_array, subroutine
 from taugym.core.grid import COLUMNS, MIN_SPEED, RANGE, ROWS
 
 POINTS = 480
@@ -20,23 +22,23 @@ def nearest_in_columns(tau: FloatArray, speed: float, nearest: FloatArray) -> No
     A cell blends an obstacle's edge with what lies behind it. In the lower rows that is the floor,
     which is close, so they place the edge best.
     """
-    speed = max(speed, MIN_SPEED)
+    speed, level = max(speed, MIN_SPEED), stack_array(np.float64, COLUMNS)
     for column in range(COLUMNS):
         least = math.inf
         for row in range(_HORIZON - 2, _HORIZON + 1):
             least = min(least, tau[row, column]) if tau[row, column] > 0.0 else least
-        nearest[column] = min(least * speed, RANGE) if least < math.inf else 0.0
+        level[column] = least * speed
+        nearest[column] = min(level[column], RANGE) if least < math.inf else 0.0
     for row in range(_HORIZON + 1, ROWS):
         floor = 0.0
         for column in range(COLUMNS):
-            floor = max(floor, tau[row, column])
+            floor = max(floor, tau[row, column] * speed)
         for column in range(COLUMNS):
-            # What stands on the floor shortens the row above by more; noise in the floor does not.
-            above = floor_above = tau[row - 1, column]
-            for other in range(COLUMNS):
-                floor_above = max(floor_above, tau[row - 1, other])
-            if 0.0 < tau[row, column] < 0.96 * floor and above < 0.9 * floor_above:
-                nearest[column] = min(nearest[column], tau[row, column] * speed)
+            # Noise or tilt also shortens a floor cell, but only an edge has an obstacle beside it.
+            depth = tau[row, column] * speed
+            beside = min(level[max(column - 1, 0)], level[min(column + 1, COLUMNS - 1)])
+            if 0.0 < depth < 0.96 * floor and beside < 1.25 * depth:
+                nearest[column] = min(nearest[column], depth)
 
 
 @inline

@@ -50,7 +50,9 @@ def _table(results: Results) -> Iterator[str]:
     headings = [*map(_heading, next(iter(ranked.values())))]
     yield f"| Policy | {' | '.join(headings)} |\n|{'---|' * (len(headings) + 1)}"
     for policy, trials in ranked.items():
-        cells = ("{:.3g} [{:.0f}, {:.0f}]".format(*np.multiply(t.success, 100)) for t in trials)
+        cells = (
+            "{:g} [{:.0f}, {:.0f}]".format(*np.multiply(t.success, 100).round(1)) for t in trials
+        )
         yield f"| {_as_text(policy)} | {' | '.join(cells)} |"
 
 
@@ -73,7 +75,7 @@ def _overview(results: Results) -> Figure:
 def _curves(finished: Finished) -> Figure:
     columns, names = min(len(finished), 2), dict[str, str]()
     rows = -(-len(finished) // columns)
-    figure = Figure((4.8 * columns, 3.2 * rows), layout="constrained")
+    figure = Figure((4.8 * columns, 3.6 * rows), layout="constrained")
     for index, (contest, results) in enumerate(finished, 1):
         axes, lines = figure.add_subplot(rows, columns, index), dict[str, list[Trial]]()
         for trial in results.trials:
@@ -87,7 +89,9 @@ def _curves(finished: Finished) -> Figure:
         axes.set_xticks(range(len(values := contest.sweep[contest.axis])), map(str, values))
         axes.set(xlabel=contest.title, ylabel="Success, %", ylim=(-3, 103))
         axes.grid(alpha=0.3)
-        axes.legend(frameon=False, fontsize="small")
+        axes.legend(
+            fontsize="small", ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1), frameon=False
+        )
     return figure
 
 
