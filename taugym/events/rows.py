@@ -62,14 +62,15 @@ def _offset(due_us: float, span_us: int) -> int:
 def fire(row: Row, width: int, pen: Pen, count: int) -> int:
     """One event for each crossing. Working in rounds spares a mispredicted loop for each pixel."""
     waiting, done = _choose(row, row.crossed, width), np.float32(0)
+    last, base = np.float32(pen.span_us - 1), keys.pack(1, 0, pen.y, False)
     while waiting:
-        unfinished = 0
-        for turn in range(waiting):
-            x = row.chosen[index(turn)]
-            offset = _offset(row.due[x] + done * row.spacing[x], pen.span_us)
-            pen.found[index(count + turn)] = keys.pack(offset, x, pen.y, row.crossings[x] > 0)
+        unfinished, found = 0, pen.found[count:]
+        for turn in range(index(waiting)):
+            x = row.chosen[turn]
+            due, crossings = min(row.due[x] + done * row.spacing[x], last), row.crossings[x]
+            found[turn] = base + keys.pack(int(due), x, 0, crossings > np.float32(0))
             row.chosen[index(unfinished)] = x
-            unfinished += abs(row.crossings[x]) > done + np.float32(1)
+            unfinished += abs(crossings) > done + np.float32(1)
         count += waiting
         waiting, done = unfinished, done + np.float32(1)
     return count
