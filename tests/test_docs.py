@@ -59,7 +59,8 @@ def test_the_reference_has_every_command_and_public_name():
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_each_shell_example_names_a_real_command_and_real_options(page):
-    for line in re.findall(r"^taugym (.*)", page.read_text(), re.M):
+    scripts = "".join(re.findall(r"```sh\n(.*?)```", page.read_text(), re.S))
+    for line in re.findall(r"^taugym (.*)", scripts, re.M):
         words, command = shlex.split(line, comments=True), typer.main.get_command(app)
         while hasattr(command, "commands"):
             command = command.commands[words.pop(0)]

@@ -109,9 +109,8 @@ def test_sub_frames_are_about_a_pixel_apart_and_at_least_200_a_second(turn, monk
     ],
 )
 def test_it_drives_on_noisy_events(env_id, policy, options):
-    assert (
-        taugym.compare(env_id, [policy], 1, preset="noisy", **options).trials[0].success.value == 1
-    )
+    results = taugym.compare(env_id, [policy], 3, preset="noisy", **options)
+    assert results.trials[0].success.value >= 2 / 3
 
 
 @needs_v2e

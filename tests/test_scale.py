@@ -1,7 +1,7 @@
 """Closed-loop gates, shared work, resuming and the leaderboard."""
 
 import multiprocessing
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
 import gymnasium as gym
@@ -131,8 +131,8 @@ def test_helper_threads_change_nothing_across_threads_and_forks():
     alone = rewards(1)
     with ThreadPoolExecutor(3) as pool:
         assert list(pool.map(rewards, [2, 2, 3])) == [alone] * 3
-    with multiprocessing.get_context("fork").Pool(1) as pool:
-        assert pool.apply(rewards, [2]) == alone
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+        assert pool.submit(rewards, 2).result() == alone
 
 
 def test_the_leaderboard_takes_a_users_policy_where_it_fits(cli):

@@ -9,6 +9,7 @@ from taugym.core.arrays import ByteArray
 class Window:
     def __init__(self, fps: int) -> None:
         os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+        os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")  # or SIGTERM would no longer end us
         import pygame
 
         pygame.display.init()
