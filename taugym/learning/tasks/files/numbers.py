@@ -22,7 +22,7 @@ def read_lines(path: Path) -> list[str]:
 
 def read_rows(path: Path, names: str) -> FloatArray:
     """One row for each line, with a column for each of the comma-separated `names`."""
-    rows, width = [], names.count(",") + 1
+    rows, width = list[list[float]](), names.count(",") + 1
     for number, line in enumerate(read_lines(path), 1):
         if has_content(line) and (rows or re.search(r"\d", line)):  # past any title or header
             try:
