@@ -3,7 +3,6 @@
 import functools
 import hashlib
 import os
-import shlex
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ from taugym.api.policies import POLICY_NAMES, load_policy, policy_name, with_the
 from taugym.core.errors import UsageError
 from taugym.core.workers import Workers
 from taugym.evaluation.comparison import Comparison
-from taugym.evaluation.parts import Journal
+from taugym.evaluation.parts import Journal, how_to_resume
 from taugym.evaluation.results import Results
 from taugym.evaluation.storage import load_results, save_results
 
@@ -92,8 +91,7 @@ def compare(
         if journal and comparison.results.trials:
             error.add_note(f"The trials that finished are in {journal.folder}.")
         if journal and isinstance(error, KeyboardInterrupt):
-            place = shlex.quote(str(journal.folder))
-            error.add_note(f"Go on with the same command and: --resume --out {place}")
+            error.add_note(how_to_resume(journal.folder))
         raise
     finally:
         if journal and comparison.results.trials:

@@ -88,7 +88,7 @@ def _named(name: str, batch: Batch | None, parameters: dict[str, Any]) -> Any:
     if _is_spiking(name) and not parameters:
         return SpikingPolicy(rsnn.Rsnn.load(name))
     if name == "ppo":
-        path = MODELS / (batch.agent_file if batch else "ppo-corridor.onnx")
+        path = MODELS / (batch.shipped_agent if batch else "ppo-corridor.onnx")
     elif name in AGENTS:
         path = MODELS / f"{name}.onnx"
     elif (path / "policy.onnx").is_file():

@@ -34,7 +34,7 @@ class Batch(ABC):
 
     options_type: ClassVar[type[Options]]
     scorecard: ClassVar[Scorecard]
-    shipped_agent: ClassVar[str]  # the model file that the name `ppo` means here
+    shipped_agent: str  # the model file that the name `ppo` means here
     usual_policies: ClassVar[tuple[str, ...]]  # what `taugym compare` runs when none is named
     options: Options
     observation_space: gym.spaces.Dict
@@ -48,11 +48,6 @@ class Batch(ABC):
         self.everyone = np.arange(count, dtype=np.int64)
         self.events: dict[int, Array] = {}  # of each member's last step, if it has an event camera
         self.seeds = np.random.default_rng().integers(seed_ranges.MAX_SEED, size=count)
-
-    @property
-    def agent_file(self) -> str:
-        """`shipped_agent`, unless the options call for another."""
-        return self.shipped_agent
 
     @classmethod
     def policies_for(cls, given: dict[str, Any]) -> tuple[str, ...]:

@@ -143,6 +143,8 @@ class Jackal(RealBatch):
         homing, self._goal = options.goal is not None, complex(*options.goal or ())
         self.observation_space = observation_space(options.image_size, options.observe, homing)
         self.action_space = spaces.Box(-1, 1, (1 + homing,))
+        if homing:
+            self.shipped_agent = SPEED_AGENT
         self._picture = np.zeros((120, 160, 3), np.uint8)
         if options.perception == "events":
             size = options.sensor_size or self._event_file(None).size
@@ -221,10 +223,6 @@ class Jackal(RealBatch):
     @property
     def _arrived(self) -> bool:
         return self.options.goal is not None and abs(self._goal) <= self.options.goal_radius
-
-    @property
-    def agent_file(self) -> str:
-        return SPEED_AGENT if self.options.goal else self.shipped_agent
 
     def _command(self, action: FloatArray) -> FloatArray:
         options = self.options

@@ -111,6 +111,8 @@ class Navigation(Batch):
             options.image_size, options.observe, options.sets_speed
         )
         self.action_space = spaces.Box(-1, 1, (1 + options.sets_speed,))
+        if options.sets_speed:
+            self.shipped_agent = SPEED_AGENT
         threads = options.threads or available_threads()
         self.perception = _perception(options, count, threads)
         channels = {*self.perception.channels, *options.observe}
@@ -134,10 +136,6 @@ class Navigation(Batch):
         self._previous = np.zeros(count, PREVIOUS)
         self._trails: dict[int, list[FloatArray]] = {}
         self._latest: dict[int, Observation] = {}
-
-    @property
-    def agent_file(self) -> str:
-        return SPEED_AGENT if self.options.sets_speed else self.shipped_agent
 
     @classmethod
     def policies_for(cls, given: dict[str, Any]) -> tuple[str, ...]:

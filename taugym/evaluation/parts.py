@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import shlex
 import shutil
 from collections.abc import Callable
 from pathlib import Path
@@ -63,6 +64,10 @@ def run_part(part: Part, on_finished: Callable[[int], None] = lambda _: None) ->
         raise
     paths = [path for _, driven in found for path in driven] if part.traced else []
     return Measured(np.concatenate([episodes for episodes, _ in found]), waited, paths)
+
+
+def how_to_resume(folder: Path) -> str:
+    return f"Go on with the same command and: --resume --out {shlex.quote(str(folder))}"
 
 
 class Journal:

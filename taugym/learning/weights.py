@@ -1,7 +1,5 @@
 """A network's weights in a file that holds no pickles, with what is needed to rebuild it."""
 
-import functools
-from collections.abc import Callable
 from pathlib import Path
 
 import safetensors.torch
@@ -19,10 +17,8 @@ def write_weights(model: torch.nn.Module, path: Path, kind: str, about: str) -> 
         scratch.write_bytes(safetensors.torch.save(weights, metadata))
 
 
-def read_weights(
-    path: Path, kind: str, whose: str
-) -> tuple[str, Callable[[], dict[str, torch.Tensor]]]:
-    """The description that was stored under `kind`, and a function that loads the weights."""
+def read_description(path: Path, kind: str, whose: str) -> str:
+    """What was stored under `kind`, once the file is known to hold such weights."""
     try:
         with safetensors.safe_open(path, "pt") as file:  # type: ignore[no-untyped-call, unused-ignore]
             metadata = file.metadata() or {}
@@ -30,4 +26,4 @@ def read_weights(
         raise UsageError(f"{path} is not a readable .safetensors file: {error}") from None
     if metadata.get(FORMAT_KEY) != str(MODEL_FORMAT) or kind not in metadata:
         raise UsageError(f"{path} does not hold {whose} weights in format {MODEL_FORMAT}.")
-    return metadata[kind], functools.partial(safetensors.torch.load_file, path)
+    return str(metadata[kind])

@@ -1,7 +1,6 @@
 """Runs the contests, with any policies that the user brings."""
 
 import contextlib
-import shlex
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,6 +14,7 @@ from taugym.core.errors import UsageError, unknown
 from taugym.core.files import new_folder
 from taugym.core.progress import progress_bar
 from taugym.envs.adapters import simulated_type
+from taugym.evaluation.parts import how_to_resume
 from taugym.experiments.leaderboard.contests import CONTESTS, Contest
 from taugym.experiments.leaderboard.page import write_page
 
@@ -74,8 +74,7 @@ def run(
                     **workers | contest.options,
                 )
             except KeyboardInterrupt as interrupt:
-                place = shlex.quote(str(folder))
-                interrupt.__notes__ = [f"Go on with the same command and: --resume --out {place}"]
+                interrupt.__notes__ = [how_to_resume(folder)]
                 raise
             finished.append((contest, results))
             advance()

@@ -4,6 +4,7 @@ import json
 import logging
 from pathlib import Path
 
+import safetensors.torch
 import timm
 import torch
 from torch import nn
@@ -11,7 +12,7 @@ from torch import nn
 from taugym.core.errors import unknown
 from taugym.core.grid import RANGE
 from taugym.learning.depth.grid_head import GridHead, Grids, grid_loss, in_metres
-from taugym.learning.weights import read_weights, write_weights
+from taugym.learning.weights import read_description, write_weights
 
 BACKBONES = {
     "mobilenetv3-small": "mobilenetv3_small_100.lamb_in1k",
@@ -74,7 +75,7 @@ def save_weights(model: MobileNeTTT, path: Path) -> None:
 
 
 def load_weights(path: Path) -> MobileNeTTT:
-    about, weights = read_weights(path, "network", "MobileNeTTT")
+    about = read_description(path, "network", "MobileNeTTT")
     model = MobileNeTTT(**json.loads(about), pretrained=False)
-    model.load_state_dict(weights())
+    model.load_state_dict(safetensors.torch.load_file(path))
     return model

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import safetensors.torch
 import torch
 from pydantic import ValidationError
 from torch import nn
@@ -19,7 +20,7 @@ from taugym.learning.tasks.loader import Piece
 from taugym.learning.tasks.plans import Variant
 from taugym.learning.tasks.recordings import Recording
 from taugym.learning.trainer import best_device
-from taugym.learning.weights import read_weights, write_weights
+from taugym.learning.weights import read_description, write_weights
 from taugym.perception.memory import FIXED_UPDATES, channel_count
 
 FILE, _KIND = "model.safetensors", "task"
@@ -84,12 +85,12 @@ class Model(nn.Module):
 
 def read_plan(path: Path) -> Variant:
     try:
-        return Variant.model_validate_json(read_weights(path, _KIND, "a task's")[0])
+        return Variant.model_validate_json(read_description(path, _KIND, "a task's"))
     except ValidationError as error:
         raise invalid_fields(str(path), error) from None
 
 
 def load_model(path: Path) -> Model:
     model = Model(read_plan(path))
-    model.load_state_dict(read_weights(path, _KIND, "a task's")[1]())
+    model.load_state_dict(safetensors.torch.load_file(path))
     return model.eval()
