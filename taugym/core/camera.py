@@ -22,12 +22,14 @@ class Camera:
         fov: The view from left to right, in radians.
         grid_size: The (columns, rows) of the τ grid, which spans the whole image.
         yaw: Radians that it looks to the left of the way of travel.
+        calibration: (fx, fy, cx, cy) in pixels, for a camera that is only near to such a pinhole.
     """
 
     size: tuple[int, int] = (160, 120)
     fov: float = FIELD_OF_VIEW
     grid_size: tuple[int, int] = field(default=(COLUMNS, ROWS), compare=False)
     yaw: float = field(default=0.0, compare=False)
+    calibration: tuple[float, float, float, float] | None = None
 
     @property
     def focal(self) -> float:
@@ -39,7 +41,19 @@ class Camera:
         """Column and row of the axis, where pixel centres are whole numbers."""
         return np.array([(side - 1) / 2 for side in self.size])
 
+    @property
+    def intrinsics(self) -> tuple[float, float, float, float]:
+        """(fx, fy, cx, cy), in pixels."""
+        return self.calibration or (self.focal, self.focal, *self.center.tolist())
+
     def scaled(self, factor: float) -> "Camera":
         """The same view with more or fewer pixels."""
         width, height = (max(round(side * factor), 16) for side in self.size)
-        return replace(self, size=(width, height))
+        camera = self.resized((width, height))
+        return camera if self.calibration else replace(camera, calibration=None)
+
+    def resized(self, size: tuple[int, int]) -> "Camera":
+        """The same view, stretched to (width, height)."""
+        (fx, fy, cx, cy), (x, y) = self.intrinsics, np.divide(size, self.size).tolist()
+        calibration = fx * x, fy * y, (cx + 0.5) * x - 0.5, (cy + 0.5) * y - 0.5
+        return replace(self, size=size, calibration=calibration)
