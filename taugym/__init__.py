@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from taugym import agents, controllers, events, perception, testing, wrappers
     from taugym.api import Results, compare, load_policy, load_results
     from taugym.api.registration import register
+    from taugym.api.scoring import evaluate_perception
     from taugym.robots.wheeled import Robot
     from taugym.tasks.metrics import Metric
     from taugym.tasks.task import Task
@@ -29,6 +30,7 @@ __all__ = [
     "agents",
     "compare",
     "controllers",
+    "evaluate_perception",
     "events",
     "load_policy",
     "load_results",
@@ -41,6 +43,7 @@ _HOMES = dict.fromkeys(["Results", "compare", "load_policy", "load_results"], "a
     "Metric": "tasks.metrics",
     "Robot": "robots.wheeled",
     "Task": "tasks.task",
+    "evaluate_perception": "api.scoring",
     "register": "api.registration",
 }
 

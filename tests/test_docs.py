@@ -33,6 +33,7 @@ def check_shell_examples(text):
     for line in re.findall(r"^taugym (.*)", scripts, re.M):
         words, command = shlex.split(line, comments=True), typer.main.get_command(app)
         while hasattr(command, "commands"):
+            words = getattr(command, "spelt_out", list)(words)
             command = command.commands[words.pop(0)]
         known = {name for each in command.params for name in each.opts + each.secondary_opts}
         assert {word for word in words if re.match("--?[a-z]", word)} <= known, line

@@ -17,6 +17,7 @@ from taugym.cli import (
     hardware,
     listing,
     run,
+    scoring,
     spiking,
     suites,
     tasks,
@@ -55,9 +56,13 @@ app.command("barn")(suites.barn)
 app.command("run")(run.run)
 app.add_typer(train.app, name="train")
 app.command("collect")(depth.collect)
-app.add_typer(
-    evaluate := typer.Typer(help="Score a network.", no_args_is_help=True), name="evaluate"
+evaluate = typer.Typer(
+    cls=scoring.Evaluations,
+    help="Score a network, or any perception: evaluate fused --data DIR --intrinsics FX,FY,CX,CY.",
+    no_args_is_help=True,
 )
+app.add_typer(evaluate, name="evaluate")
+evaluate.command("perception")(scoring.evaluate)
 evaluate.command("mobilenettt")(depth.evaluate)
 evaluate.command("events")(depth.evaluate_events)
 evaluate.command("forecasters")(tracks.evaluate)

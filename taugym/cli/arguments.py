@@ -14,6 +14,7 @@ from taugym.core.errors import UsageError
 from taugym.io.files import fresh_name
 
 DEFAULT_ENV = "TTTCorridor-v0"
+PERCEPTIONS = "fused, parallax, mobilenettt, flow, flow-derotated or file.py:name."
 _OWN_ARGUMENTS = {"seed", "sweep", "episodes", "wrappers"}
 _JOB_ARGUMENTS = {"jobs", "ray", "out", "overwrite", "resume"}
 
@@ -65,6 +66,15 @@ def _radians(degrees: float | None) -> float | None:
 
 
 FOV = typer.Option(callback=_radians, help="The camera's view from left to right, in degrees.")
+Intrinsics = Annotated[
+    str | None,
+    typer.Option(metavar="FX,FY,CX,CY", help="In the frames' pixels, in place of --fov."),
+]
+
+
+def parse_intrinsics(text: str | None) -> Any:
+    """The library checks that they are four numbers."""
+    return None if text is None else text.strip("()[] ").replace(",", " ").split()
 
 
 def _value(text: str) -> Any:

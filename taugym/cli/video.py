@@ -1,19 +1,28 @@
 """`taugym video`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from taugym.cli.arguments import FOV, Model, OutFolder, Overwrite
+from taugym.cli.arguments import (
+    FOV,
+    PERCEPTIONS,
+    Intrinsics,
+    Model,
+    OutFolder,
+    Overwrite,
+    parse_intrinsics,
+)
 from taugym.io.files import fresh_name
 
 
 def video(
     source: Annotated[Path, typer.Argument(help="A video, or a folder of frames.")],
-    fov: Annotated[float, FOV],
     speed: Annotated[float, typer.Option(help="How fast the camera moves forward, in m/s.")],
-    perception: Annotated[str, typer.Option(help="flow, flow-derotated or mobilenettt.")] = "flow",
+    fov: Annotated[float | None, FOV] = None,
+    intrinsics: Intrinsics = None,
+    perception: Annotated[str, typer.Option(help=PERCEPTIONS)] = "flow",
     model: Model = None,
     fps: Annotated[float | None, typer.Option(help="Needed for a folder.")] = None,
     out: OutFolder = None,
@@ -22,6 +31,9 @@ def video(
     """Estimate τ in your own video, and write an overlay and a CSV."""
     from taugym.tools.footage_tau import annotate
 
+    if fov is None and intrinsics is None:
+        raise typer.BadParameter("give the camera's --fov or --intrinsics")
     out = out or fresh_name("video")
-    annotate(source, out, perception, fov, speed, fps=fps, model=model, overwrite=overwrite)
+    how: Any = {"fps": fps, "model": model, "intrinsics": parse_intrinsics(intrinsics)}
+    annotate(source, out, perception, fov, speed, overwrite=overwrite, **how)
     print(f"Overlay: {out / 'overlay.mp4'}\nTable: {out / 'tau.csv'}")

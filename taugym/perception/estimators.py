@@ -1,21 +1,38 @@
 """Runs a perception on frames that come from no environment."""
 
+import functools
 import inspect
 import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from taugym.core.arrays import ByteArray
 from taugym.core.camera import Camera
 from taugym.core.errors import UsageError
 from taugym.core.grid import TauGrid
+from taugym.core.rig import Reading
 from taugym.perception.calibration import Calibration, checked_pose
 from taugym.perception.frames import as_grey, checked_frame
 from taugym.perception.registry import as_observation, channels_of, factory_of
 
 
+def _observe(perception: Any, frame: ByteArray, elapsed: float, *velocity: float) -> Any:
+    """A batched perception's estimate, as a batch of one."""
+    channels = {channels_of(perception)[0]: frame[None]}
+    reading = Reading(np.array([[elapsed]], "f4"), np.array([velocity], "f4"), channels)
+    found = as_observation(perception.observe(np.zeros(1, int), reading), type(perception).__name__)
+    return {key: values[0] for key, values in found.items()}
+
+
+def _estimate_of(perception: Any) -> Any:
+    return getattr(perception, "estimate", None) or functools.partial(_observe, perception)
+
+
 def _takes_pose(perception: Any) -> bool:
-    parameters = inspect.signature(perception.estimate).parameters.values()
+    parameters = inspect.signature(_estimate_of(perception)).parameters.values()
     return any(each.name == "pose" or each.kind is each.VAR_KEYWORD for each in parameters)
 
 
@@ -42,7 +59,7 @@ class TauEstimator:
         self._calibration, self._grid_size = Calibration(fov, intrinsics), grid_size
         self._make, self._name = factory_of(method, Path(model) if model else None), method
         first = self._make(Camera(grid_size=grid_size))
-        if not hasattr(first, "estimate") or channels_of(first) not in (("image",), ("grey",)):
+        if channels_of(first) not in (("image",), ("grey",)):
             raise UsageError(f"The perception {method} does not work on single frames.")
         self._takes_pose = _takes_pose(first)
         self._unknown_turn = math.nan if getattr(first, "finds_rotation", False) else 0.0
@@ -81,6 +98,6 @@ class TauEstimator:
         elif channels_of(self._estimator) == ("grey",):
             frame = as_grey(frame)[..., None]
         motion = elapsed, speed, self._unknown_turn if turn_rate is None else turn_rate
-        estimate = self._estimator.estimate(frame, *motion, **(posed if self._takes_pose else {}))
-        found = as_observation(estimate, self._name)
+        estimate, posed = _estimate_of(self._estimator), posed if self._takes_pose else {}
+        found = as_observation(estimate(frame, *motion, **posed), self._name)
         return TauGrid(found["ttt"], found["confidence"])

@@ -2,7 +2,7 @@
 
 import csv
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -51,15 +51,18 @@ def annotate(
     source: Path,
     out: Path,
     method: str,
-    fov: float,
+    fov: float | None,
     speed: float,
     *,
+    intrinsics: Sequence[float] | None = None,
     fps: float | None = None,
     model: Path | None = None,
     grid_size: tuple[int, int] = Camera.grid_size,
     overwrite: bool = False,
 ) -> None:
-    """Write `overlay.mp4` and `tau.csv` for a camera that moves straight ahead.
+    """Write `overlay.mp4` and `tau.csv` for a camera that moves forward.
+
+    A perception that can find the camera's rotation does, and the others take it to be 0.
 
     Args:
         source: A video, or a folder of frames.
@@ -67,6 +70,7 @@ def annotate(
         method: The perception.
         fov: The camera's view from left to right, in radians.
         speed: m/s.
+        intrinsics: (fx, fy, cx, cy) in pixels, in place of `fov`.
         fps: Frames a second, which a folder needs.
         model: A network, in place of the shipped one.
         grid_size: (columns, rows).
@@ -74,8 +78,9 @@ def annotate(
     """
     if not abs(speed) <= _MAX_SPEED:
         raise UsageError(f"The speed must be at most {_MAX_SPEED:g} m/s, not {speed}.")
-    footage, estimator = Footage(source, fps), TauEstimator(method, fov, model, grid_size)
-    grids = ((t, frame, estimator.step(frame, t, speed)) for t, frame in footage)
+    footage = Footage(source, fps)
+    estimator = TauEstimator(method, fov, model, grid_size, intrinsics)
+    grids = ((t, frame, estimator.step(frame, t, speed, turn_rate=None)) for t, frame in footage)
     first = next(grids)  # a camera that does not suit the model shows here, before any writing
     folder = new_folder(out, overwrite, ["overlay.mp4", "tau.csv"], [source])
 

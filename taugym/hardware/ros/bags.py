@@ -16,6 +16,7 @@ import yaml
 from taugym.core.camera import Camera
 from taugym.core.errors import UsageError, import_extra
 from taugym.core.rig import Reading
+from taugym.hardware.lens import Lens
 from taugym.hardware.ros import messages
 from taugym.hardware.ros.scans import Scanner
 
@@ -174,6 +175,19 @@ def _readings(
                 yield reading
 
 
+@contextlib.contextmanager
+def _opened(path: Path) -> Iterator[_Bag]:
+    try:
+        with contextlib.ExitStack() as stack:
+            yield _Bag(_whole_files(path), stack)
+    except UsageError as error:
+        raise type(error)(f"{path}: {error}") from None
+    except Exception as error:  # each of its storage formats raises its own
+        if isinstance(error, OSError) and error.errno:  # such as no room to unpack it
+            raise UsageError(f"{path} cannot be read: {error}") from error
+        raise UsageError(f"{path} is truncated, damaged or not a bag: {error}") from error
+
+
 def bag_readings(
     path: Path,
     topics: messages.Topics,
@@ -182,15 +196,17 @@ def bag_readings(
     scanner: Scanner | None = None,
 ) -> Iterator[Reading]:
     """`named` holds the roles whose topics the user chose."""
-    try:
-        with contextlib.ExitStack() as stack:
-            bag = _Bag(_whole_files(path), stack)
-            chosen = _chosen(bag.types, topics, named, messages.roles_for(view, scanner))
-            readings = messages.MessageReadings(chosen.get("image", ""), view, scanner)
-            yield from _readings(bag, chosen, readings)
-    except UsageError as error:
-        raise type(error)(f"{path}: {error}") from None
-    except Exception as error:  # each of its storage formats raises its own
-        if isinstance(error, OSError) and error.errno:  # such as no room to unpack it
-            raise UsageError(f"{path} cannot be read: {error}") from error
-        raise UsageError(f"{path} is truncated, damaged or not a bag: {error}") from error
+    with _opened(path) as bag:
+        chosen = _chosen(bag.types, topics, named, messages.roles_for(view, scanner))
+        readings = messages.MessageReadings(chosen.get("image", ""), view, scanner)
+        yield from _readings(bag, chosen, readings)
+
+
+def bag_lens(path: Path, topics: messages.Topics, named: set[str]) -> Lens:
+    """The calibration of the first frame."""
+    with _opened(path) as bag:
+        chosen = _chosen(bag.types, topics, named, ["image", "camera_info"])
+        first = [message for topic in chosen.values() for message in bag.sample(topic, 1)]
+        if len(first) < len(chosen):
+            raise UsageError(f"It needs messages on {' and '.join(chosen.values())}.")
+        return messages.MessageReadings(chosen["image"], None, None).picture(*first)[1]

@@ -5,6 +5,7 @@ import posixpath
 import re
 from typing import Any, NamedTuple
 
+from taugym.core.arrays import ByteArray
 from taugym.core.camera import Camera
 from taugym.core.rig import Reading
 from taugym.hardware.frames import FrameChannels
@@ -155,10 +156,12 @@ class MessageReadings:
         self._rectified, self._scanner = _is_rectified(image_topic), scanner
         self._since = Stopwatch()
 
+    def picture(self, image: Any, info: Any) -> tuple[ByteArray, Lens]:
+        picture = self.decode(image)
+        return picture, lens_of(info, (picture.shape[1], picture.shape[0]), self._rectified)
+
     def __call__(self, latest: dict[str, Any], seconds: float) -> Reading:
         channels = {"lidar": self._scanner(latest["lidar"])} if self._scanner else {}
         if self._frames:
-            picture = self.decode(latest["image"])
-            size = picture.shape[1], picture.shape[0]
-            channels |= self._frames(picture, lens_of(latest["camera_info"], size, self._rectified))
+            channels |= self._frames(*self.picture(latest["image"], latest["camera_info"]))
         return one_reading(self._since(seconds), velocity_of(latest["odometry"]), **channels)

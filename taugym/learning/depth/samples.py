@@ -6,14 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from taugym.core.arrays import BoolArray, ByteArray, FloatArray
-from taugym.core.grid import COLUMNS, ROWS
+from taugym.core.grid import COLUMNS, MIN_SPEED, RANGE, ROWS
 
 _LEAST_FILL = 0.05  # of a cell's measured pixels that are within range, for it to hold data
+_LEAST_MEASURED = 0.3  # of a cell, for it to have a true depth
 
 
 class Samples(NamedTuple):
     frames: ByteArray  # (n, 6, height, width)
-    depth: FloatArray  # (n, ROWS, COLUMNS) metres; each cell's mean, capped at the range
+    depth: FloatArray  # (n, ROWS, COLUMNS) metres: a cell's mean up to the range; 0 if unknown
     mask: BoolArray  # cells that hold data
     upright: BoolArray  # cells whose data are mostly of walls, plants or obstacles
 
@@ -48,3 +49,15 @@ def label(
     mask = near_count >= _LEAST_FILL * count
     upright = mask if level is None else mask & (_cell_sums(near & level) < near_count / 2)
     return Samples(frames, np.where(mask, mean, np.float32(reach)), mask, upright)
+
+
+def true_depth(depth: FloatArray) -> FloatArray:
+    """A depth image as the grid to score against, with 0 where too little was measured."""
+    cells = label(np.empty(0, np.uint8), depth, RANGE)
+    measured = _cell_sums(depth > 0) >= _LEAST_MEASURED * _cell_sums(np.ones_like(depth))
+    return np.where(cells.mask & measured, cells.depth, 0)
+
+
+def depth_of(ttt: FloatArray, speed: float) -> FloatArray:
+    """A τ grid in metres up to the range, with 0 where it is unknown."""
+    return np.asarray(ttt * max(speed, MIN_SPEED), np.float32).clip(0, RANGE)

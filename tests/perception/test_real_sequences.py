@@ -1,0 +1,31 @@
+"""Floors on real frames, which nothing shipped was trained on or fitted to."""
+
+import shutil
+
+import pytest
+
+import taugym
+
+INTRINSICS = {"kitchen": (262.5, 262.5, 159.5, 119.5), "street": (240.97, 244.72, 203.21, 62.72)}
+# The least of each score, by sequence, perception and whether it gets full poses.
+FLOORS = [
+    ("street", "flow-derotated", False, {"δ1": 0.27}),
+]
+
+
+@pytest.fixture
+def unpacked(data, tmp_path_factory):
+    def unpack(name):
+        if not (folder := tmp_path_factory.getbasetemp() / f"real-{name}").exists():
+            shutil.unpack_archive(data / f"real/{name}.tar.xz", folder, filter="data")
+        return folder
+
+    return unpack
+
+
+@pytest.mark.parametrize(("name", "perception", "poses", "floors"), FLOORS)
+def test_a_perception_holds_its_floor(unpacked, name, perception, poses, floors):
+    scores = taugym.evaluate_perception(
+        perception, unpacked(name), intrinsics=INTRINSICS[name], poses=poses
+    )[perception]
+    assert {key: scores[key] for key, least in floors.items() if not scores[key] >= least} == {}
