@@ -85,6 +85,10 @@ def train(
     context: typer.Context,
     data: Data = None,
     fov: Annotated[float | None, FOV] = None,
+    textures: Annotated[
+        Path | None, typer.Option(help="A folder of pictures for simulated surfaces.")
+    ] = None,
+    props: Annotated[Path | None, typer.Option(help="A folder of meshes for obstacles.")] = None,
     start: Annotated[
         str | None,
         typer.Option("--from", help="Fine-tune `shipped`, a run's folder or a .safetensors file."),

@@ -24,12 +24,14 @@ def _levels(frame: ByteArray, row: int, column: int) -> tuple[int, int]:
 
 
 @kernel
-def _forget(frame: ByteArray, ttt: FloatArray, confidence: FloatArray) -> None:
+def _forget(frame: ByteArray, ttt: FloatArray, confidence: FloatArray, keep_black: bool) -> None:
     (rows, columns), (height, width, _) = ttt.shape, frame.shape
     down, across = height / (rows * _SAMPLES), width / (columns * _SAMPLES)
     for row in range(rows):
         for column in range(columns):
             lit, doubtful, is_open = 0, 0, confidence[row, column] == 0
+            if keep_black and not is_open:
+                continue
             for sample in range(_SAMPLES**2 if ttt[row, column] or not is_open else 0):
                 y, x = row * _SAMPLES + sample // _SAMPLES, column * _SAMPLES + sample % _SAMPLES
                 low, high = _levels(frame, int((y + 0.5) * down), int((x + 0.5) * across))
@@ -41,9 +43,15 @@ def _forget(frame: ByteArray, ttt: FloatArray, confidence: FloatArray) -> None:
                 ttt[row, column] = confidence[row, column] = 0
 
 
-def without_unseen(grid: TauGrid, frame: ByteArray) -> TauGrid:
-    """Make black cells unknown, and open ones too if they are dim or blown out. Works in place."""
-    _forget(np.ascontiguousarray(np.atleast_3d(frame)), *grid)
+def without_unseen(grid: TauGrid, frame: ByteArray, keep_black: bool = False) -> TauGrid:
+    """Make black cells unknown, and open ones too if they are dim or blown out. Works in place.
+
+    Args:
+        grid: What was estimated.
+        frame: (height, width) or (height, width, channels).
+        keep_black: Keep a surface in a black cell, for a method that infers it from what is around.
+    """
+    _forget(np.ascontiguousarray(np.atleast_3d(frame)), *grid, keep_black)
     return grid
 
 

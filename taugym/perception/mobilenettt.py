@@ -70,4 +70,4 @@ class NetworkTau:
                 earlier, error = each, off
         self._earlier.append((self._time, later))
         grid = self._reframing.tau_grid(*self._network(earlier, later), speed)
-        return without_unseen(grid, frame)
+        return without_unseen(grid, frame, keep_black=True)

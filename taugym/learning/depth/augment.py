@@ -3,27 +3,37 @@
 from collections import deque
 from collections.abc import Iterator
 
+import cv2
 import numpy as np
 
+from taugym.core.arrays import ByteArray
 from taugym.core.grid import COLUMNS, ROWS
 from taugym.learning.depth.samples import Samples, joined
 from taugym.perception.reframing import LEAST_HEIGHT, LEAST_WIDTH, cells_within
 
-_MIRROR_LAG, _GREY_SHARE, _NARROW_SHARE = 50, 0.08, 0.12
-_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+_MIRROR_LAG, _KEPT = 50, 4096  # steps; examples
+_RELIT_SHARE, _GREY_SHARE, _SHADED_SHARE = 0.7, 0.1, 0.4  # the last two are of those relit
+_SHAPES = 1, 1, 0.75, 0.42  # 4:3, 16:9, and the strip of a car's camera
+_LUMA, _LEVELS = np.array([0.299, 0.587, 0.114]), np.linspace(0, 1, 256)
 
 
-def _drain_colour(samples: Samples, row: int) -> None:
-    for frame in samples.frames[row, :3], samples.frames[row, 3:]:
-        frame[:] = np.tensordot(_LUMA, frame, 1)
+def _relight(frames: ByteArray, rng: np.random.Generator) -> None:
+    """Other colours, patches of shade, and a tone curve that may crush blacks and clip whites."""
+    saturation = rng.uniform(0.3, 1.2) * (rng.random() >= _GREY_SHARE)
+    order = rng.permutation(3) if rng.random() < 0.3 else np.arange(3)
+    mixing = (saturation * np.eye(3)[order] + (1 - saturation) * _LUMA).astype(np.float32)
+    levels = mixing @ frames.reshape(2, 3, -1).astype(np.float32)
+    if rng.random() < _SHADED_SHARE:
+        coarse = rng.standard_normal(rng.integers(3, (24, 12)), np.float32)
+        noise = cv2.resize(coarse, frames.shape[:0:-1], interpolation=cv2.INTER_CUBIC).ravel()
+        levels *= 1 - rng.uniform(0.1, 0.7) * (noise * 2 ** rng.uniform(-1, 3)).clip(0, 1)
+    gamma, gain = 2 ** rng.normal((0.1, 0.3), (0.35, 0.45))
+    curve = (255 * gain * _LEVELS**gamma + rng.normal(0, 8)).clip(0, 255).astype(np.uint8)
+    frames[:] = cv2.LUT(cv2.convertScaleAbs(levels.reshape(6, -1)), curve).reshape(frames.shape)
 
 
-def _maybe_narrow(samples: Samples, row: int, rng: np.random.Generator, share: float) -> None:
+def _narrow(samples: Samples, row: int, across: float, down: float) -> None:
     """Black out all but the middle, as a camera with a narrower view looks once resampled."""
-    if rng.random() >= share:
-        return
-    across = min(rng.uniform(LEAST_WIDTH, 1.2), 1)
-    down = rng.uniform(LEAST_HEIGHT, across)
     frames = samples.frames[row]
     top, left = (
         round((1 - s) * n / 2) for s, n in zip((down, across), frames.shape[1:], strict=True)
@@ -35,17 +45,33 @@ def _maybe_narrow(samples: Samples, row: int, rng: np.random.Generator, share: f
 
 def narrow_some(samples: Samples, rng: np.random.Generator, share: float) -> None:
     for row in range(len(samples.frames)):
-        _maybe_narrow(samples, row, rng, share)
+        if rng.random() < share:
+            across = min(rng.uniform(LEAST_WIDTH, 1.2), 1)
+            _narrow(samples, row, across, rng.uniform(LEAST_HEIGHT, across))
 
 
-def augmented(batches: Iterator[Samples], seed: int) -> Iterator[Samples]:
-    """Batches of twice the size: each example comes again some steps later, mirrored."""
+def reused(batches: Iterator[Samples], size: int, uses: int, seed: int) -> Iterator[Samples]:
+    """Batches drawn from the latest examples, each about `uses` times, as rendering is slow."""
+    rng, kept = np.random.default_rng(seed), deque[Samples](maxlen=_KEPT)
+    for fresh in batches:
+        kept.extend(fresh.take(slice(row, row + 1)) for row in range(len(fresh.frames)))
+        for _ in range(-(-uses * len(fresh.frames) // size)):
+            yield joined(kept[row] for row in rng.integers(len(kept), size=size))
+
+
+def augmented(batches: Iterator[Samples], seed: int, narrow: float = 0.12) -> Iterator[Samples]:
+    """Batches of twice the size: each example comes again some steps later, mirrored.
+
+    `narrow` is the share of them that get a narrower view.
+    """
     rng, waiting = np.random.default_rng(seed), deque[Samples](maxlen=_MIRROR_LAG)
     for fresh in batches:
         waiting.append(fresh)
         samples = joined([fresh, waiting[0].mirrored()])
         for row in range(len(samples.frames)):
-            if rng.random() < _GREY_SHARE:
-                _drain_colour(samples, row)
-            _maybe_narrow(samples, row, rng, _NARROW_SHARE)
+            if rng.random() < _RELIT_SHARE:
+                _relight(samples.frames[row], rng)
+            if rng.random() < narrow:
+                across = rng.uniform(LEAST_WIDTH, 1)
+                _narrow(samples, row, across, max(across * rng.choice(_SHAPES), LEAST_HEIGHT))
         yield samples

@@ -3,6 +3,7 @@
 import json
 import logging
 from pathlib import Path
+from typing import Any
 
 import safetensors.torch
 import timm
@@ -53,6 +54,14 @@ class MobileNeTTT(nn.Module):
             BACKBONES[backbone], pretrained, features_only=True, in_chans=6, out_indices=(2, 3, 4)
         )
         self.head = GridHead(*self.backbone.feature_info.channels())  # type: ignore[union-attr, operator]
+
+    def first_layers(self) -> nn.ModuleList:
+        """The attention and what works on the finest maps: few weights, and a costly gradient."""
+        if not self.attention:
+            return nn.ModuleList()
+        backbone: Any = self.backbone
+        early = backbone.conv_stem, backbone.bn1, *backbone.blocks[:2]
+        return nn.ModuleList([self.attention, *early])
 
     def scaled(self, frames: torch.Tensor) -> Grids:
         """Depth on [0, 1], and confidence."""

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -17,21 +18,46 @@ from taugym.sim.render.view import LEVEL_LABEL
 CORRIDOR, VINEYARD = "TTTCorridor-v0", "TTTVineyard-v0"
 INDOORS = ["mixed"] * 6 + ["clutter", "clutter", "crowd", "crowd", "single_wall"]
 Mixture = list[tuple[float, str, dict[str, Any]]]  # shares of the examples, ids and options
-MIXTURE: Mixture = [
-    (0.25, CORRIDOR, {"layout": INDOORS}),
-    (0.125, CORRIDOR, {"layout": INDOORS, "speed": 0.5}),
-    (0.125, CORRIDOR, {"layout": INDOORS, "texture": "sparse", "speed": 1.5}),
-    (0.1875, CORRIDOR, {"layout": INDOORS, "texture": "plain"}),
-    (0.25, VINEYARD, {}),
-    (0.0625, VINEYARD, {"texture": "sparse", "speed": 0.5}),
+_USUAL = {"randomize": True}
+_MOUNTED = _USUAL | {"camera_height": (0.15, 1.5), "camera_pitch": (-0.35, 0.35)}
+_LOW = _USUAL | {"camera_height": (0.15, 0.6), "camera_pitch": (-0.35, 0.35)}
+_CARRIED = _USUAL | {"camera_height": (0.7, 1.5), "camera_pitch": (0.05, 0.65), "motion_blur": 0}
+_CARRIED |= {"carried": True, "gloss": 0}
+_LANES = ["straight", "mixed", "clutter"] * 2 + ["single_wall"]
+_WIDE = _USUAL | {"layout": _LANES, "width": (2.5, 6)}
+_FIELD = {"layout": "field", "control": "turn+speed"}
+_ROOMS = {"layout": ["office", "office", "office", "clutter"]}
+# Each part comes with the folders that dress it, where they are given.
+_PARTS: list[tuple[float, str, dict[str, Any], tuple[str, ...]]] = [
+    (0.125, CORRIDOR, _USUAL | {"layout": INDOORS}, ()),
+    (0.0625, CORRIDOR, {"layout": INDOORS, "texture": "plain", "randomize": "basic"}, ()),
+    (0.03125, CORRIDOR, _USUAL | {"layout": INDOORS, "texture": "sparse", "speed": 1.5}, ()),
+    (0.03125, CORRIDOR, _USUAL | _FIELD, ()),
+    (0.09375, VINEYARD, {"randomize": "basic"}, ()),
+    (0.0625, CORRIDOR, _USUAL | _ROOMS, ("props",)),
+    (0.0625, CORRIDOR, _USUAL | {"layout": [*INDOORS, *["office"] * 8]}, ("textures", "props")),
+    (0.125, CORRIDOR, _WIDE, ("textures", "props")),
+    (0.015625, CORRIDOR, _USUAL | _FIELD, ("textures", "props")),
+    (0.046875, VINEYARD, _USUAL | {"width": (2, 6)}, ("textures", "props")),
+    (0.015625, VINEYARD, _MOUNTED, ()),
+    (0.03125, CORRIDOR, _LOW | {"layout": [*INDOORS, *["office"] * 4]}, ()),
+    (0.0625, CORRIDOR, _MOUNTED | {"layout": [*INDOORS, *["office"] * 4]}, ()),
+    (0.03125, CORRIDOR, _MOUNTED | _ROOMS, ("textures", "props")),
+    (0.0625, CORRIDOR, _CARRIED | _ROOMS, ("props",)),
+    (0.125, CORRIDOR, _CARRIED | _ROOMS, ("textures", "props")),
+    (0.015625, CORRIDOR, _CARRIED | _FIELD, ("textures", "props")),
 ]
-GROUPS, _STEPS_APART, _STILL_SHARE = 24, 12, 0.05
+MIXTURE: Mixture = [part[:3] for part in _PARTS]
+GROUPS, _STEPS_APART = 24, 12
+_ASKEW, _GLANCES = (0.12, 1.2), 4  # deviations of a carried camera's roll and yaw, and draws
 
 
 class Wanderers:
     """Robots that an analytic law keeps on course while noise pushes them off it.
 
     They take turns in groups, so that examples which come together are from different worlds.
+    Two options come beside an environment's. `still` is the share of examples whose two frames are
+    the same. A `carried` camera is rolled and turned anew for each example.
     """
 
     network = "mobilenettt"
@@ -44,6 +70,8 @@ class Wanderers:
         first_seed: int,
         groups: int = GROUPS,
     ) -> None:
+        options = dict(options)
+        self._still, self._carried = options.pop("still", 0.05), options.pop("carried", False)
         kind, options = navigation_source(env_id, options, self.network)
         self.options = kind.options_type.checked(options)
         if self.network == "events":  # its own sensor then runs, and only while it is recorded
@@ -84,15 +112,37 @@ class Wanderers:
             self._advance(ids, self._push)
         return ids
 
+    def _turn(self, ids: IntArray, angles: Array) -> None:
+        """Add a roll and a yaw, which last until the next reading."""
+        self._batch.rig.viewpoints["roll"][ids] += angles[:, 0]
+        self._batch.rig.viewpoints["yaw"][ids] += angles[:, 1]
+
+    def _look_around(self, ids: IntArray) -> Array:
+        """The drawn angles that show the most edges nearby, so furniture and not a bare wall."""
+        drawn, edges = self._rng.normal(0, _ASKEW, (_GLANCES, len(ids), 2)), []
+        for angles in drawn:
+            self._turn(ids, angles)
+            depth = self._batch.rig.photograph(ids, (32, 24), ["depth"])["depth"]
+            edges.append(abs(np.diff(1 / depth.clip(0.7), 2, axis=1)).sum(axis=(1, 2)))
+            self._turn(ids, -angles)
+        best: Array = drawn[np.argmax(edges, axis=0), range(len(ids))]
+        return best
+
     def __iter__(self) -> Self:
         return self
 
     def __next__(self) -> Samples:
-        ids, rig, rng = self._wander(_STEPS_APART), self._batch.rig, self._rng
-        earlier = rig.frames(ids, ["image"])["image"]
-        repeated = self._advance(ids, self._push) | (rng.random(len(ids)) < _STILL_SHARE)
+        ids, rig = self._wander(_STEPS_APART), self._batch.rig
+        angles = self._look_around(ids) if self._carried else np.zeros((1, 2))
+        self._turn(ids, angles)
+        moving = self._rng.random(len(ids)) >= self._still
+        before = rig.frames(ids[moving], ["image"])["image"] if moving.any() else None
+        ended = self._advance(ids, self._push)
+        self._turn(ids, angles)
         later = rig.frames(ids, ["image", "depth", "labels"])
-        earlier[repeated] = later["image"][repeated]
+        earlier = later["image"].copy()
+        if before is not None:
+            earlier[moving & ~ended] = before[~ended[moving]]
         frames = np.stack([*map(as_planes, earlier, later["image"])])
         return label(frames, later["depth"], RANGE, later["labels"] == LEVEL_LABEL)
 
@@ -110,8 +160,17 @@ def mixed_robots(
     ]
 
 
-def simulate(count: int, first_seed: int, **options: Any) -> Iterator[Samples]:
-    """Endless batches of about `count`, from the mixture that the shipped network has seen."""
-    mixture = [(share, name, own | options) for share, name, own in MIXTURE]
-    robots = mixed_robots(Wanderers, mixture, count, first_seed)
+def simulate(
+    count: int, first_seed: int, groups: int = GROUPS, **folders: Path | None
+) -> Iterator[Samples]:
+    """Endless batches of about `count`, from the mixture that the shipped network has seen.
+
+    `folders` are `textures` and `props`. They dress only some parts, since bare worlds matter too.
+    Most examples repeat one frame, which halves their cost.
+    """
+    mixture = [
+        (share, name, own | {"still": 0.6} | {key: folders.get(key) for key in dress})
+        for share, name, own, dress in _PARTS
+    ]
+    robots = mixed_robots(Wanderers, mixture, count, first_seed, groups)
     return (joined(map(next, robots)) for _ in itertools.count())

@@ -14,13 +14,13 @@ from taugym.core.camera import Camera
 from taugym.core.errors import UsageError
 from taugym.core.grid import RANGE
 from taugym.core.seeds import FIRST_TUNING_SEED, training_seed
-from taugym.learning.depth.augment import augmented
+from taugym.learning.depth.augment import augmented, reused
 from taugym.learning.depth.datasets import in_order, open_dataset, shuffled
 from taugym.learning.depth.grid_head import estimate_grids
 from taugym.learning.depth.metrics import score
 from taugym.learning.depth.network import DEFAULT_BACKBONE, MobileNeTTT, load_weights, save_weights
 from taugym.learning.depth.samples import Samples
-from taugym.learning.depth.simulated import GROUPS, simulate
+from taugym.learning.depth.simulated import simulate
 from taugym.learning.export import export_checked
 from taugym.learning.runs import NetworkConfig
 from taugym.learning.trainer import best_device, fit
@@ -28,16 +28,20 @@ from taugym.perception.mobilenettt import ABOUT_KEY, SHIPPED
 
 TOLERANCE = 1e-3
 WEIGHTS = SHIPPED.with_suffix(".safetensors")
-_VALIDATION_SIZE, _VALIDATION_SHARE, _ATTENTION_EVERY = 384, 0.1, 16
+_VALIDATION_SIZE, _VALIDATION_SHARE, _FIRST_LAYERS_EVERY = 384, 0.1, 8
+_RENDERED, _GROUPS, _USES, _NARROW_SHARE = 256, 2, 3, 0.45
 
 
 class DepthConfig(NetworkConfig):
     backbone: str
     data: Path | None = None
     fov: float | None = None
+    textures: Path | None = None
+    props: Path | None = None
 
     def files(self) -> dict[str, Path]:
-        return {"data": self.data} if self.data else {}
+        named = {"data": self.data, "textures": self.textures, "props": self.props}
+        return {name: path for name, path in named.items() if path}
 
 
 class _Examples:
@@ -57,13 +61,14 @@ class _Examples:
     def batches(self, done: int) -> Iterator[Samples]:
         seed, size = training_seed(self._config.seed, done * 2**10), self._config.batch_size // 2
         if self._dataset is None:
-            return augmented(simulate(size, seed, randomize="basic"), seed)
+            fresh = simulate(_RENDERED, seed, _GROUPS, **self._config.files())
+            return augmented(reused(fresh, size, _USES, seed), seed, _NARROW_SHARE)
         return augmented(shuffled(self._dataset, range(self._split), size, seed), seed)
 
     def _validation(self) -> list[Samples]:
         if self._dataset is None:
-            batches = simulate(32, FIRST_TUNING_SEED)
-            return list(itertools.islice(batches, GROUPS, GROUPS + _VALIDATION_SIZE // 32))
+            batches = simulate(32, FIRST_TUNING_SEED, 1, **self._config.files())
+            return list(itertools.islice(batches, 0, 2 * _VALIDATION_SIZE // 32, 2))
         rows = range(self._split, len(self._dataset))
         return list(in_order(self._dataset, rows[:: -(-len(rows) // _VALIDATION_SIZE)]))
 
@@ -84,8 +89,7 @@ def _learn(model: MobileNeTTT, config: DepthConfig, examples: _Examples, folder:
 
     def loss_of(samples: Samples) -> torch.Tensor:
         frames, depth, mask = (torch.from_numpy(part).to(device) for part in samples[:3])
-        if model.attention:  # its 45 weights need a gradient of the frames, a third of a step
-            model.attention.requires_grad_(next(calls) % _ATTENTION_EVERY == 0)
+        model.first_layers().requires_grad_(next(calls) % _FIRST_LAYERS_EVERY == 0)
         return model.loss(frames, depth, mask)
 
     def validate() -> dict[str, float]:
@@ -103,6 +107,8 @@ def train(
     *,
     data: Path | str | None = None,
     fov: float | None = None,
+    textures: Path | str | None = None,
+    props: Path | str | None = None,
     start: Path | str | None = None,
     backbone: str | None = None,
     steps: int | None = None,
@@ -114,22 +120,38 @@ def train(
 ) -> Path:
     """Train on `data`, or else on fresh simulated examples. Returns the exported model's path.
 
-    `start` is `"shipped"`, a run's folder or a `.safetensors` file to fine-tune. Without it, the
-    backbone starts from its ImageNet weights.
+    Args:
+        data: A dataset's folder.
+        fov: Its camera's horizontal view in radians, if it does not say.
+        textures: A folder of pictures for the surfaces of some simulated worlds.
+        props: A folder of meshes to stand in some of them.
+        start: `"shipped"`, a run's folder or a `.safetensors` file to fine-tune. Without it, the
+            backbone starts from its ImageNet weights.
+        backbone: One of `BACKBONES`.
+        steps: Updates of the weights.
+        batch_size: Examples in each step.
+        learning_rate: At its peak.
+        seed: Of the examples and the first weights.
+        out: The run's folder.
+        overwrite: Replace an earlier run there.
     """
     if start and backbone:
         raise UsageError("Give weights to start from or a backbone, not both.")
     if fov and not data:
         raise UsageError("A field of view describes a dataset, and none is given.")
+    if data and (textures or props):
+        raise UsageError("Textures and props dress simulated worlds, so they do not go with data.")
     config = DepthConfig.checked(
         algorithm="mobilenettt",
-        steps=(2_000 if start else 14_000) if steps is None else steps,
+        steps=(2_000 if start else 24_000) if steps is None else steps,
         seed=seed,
         backbone=backbone or DEFAULT_BACKBONE,
         batch_size=batch_size,
         learning_rate=(5e-4 if start else 2e-3) if learning_rate is None else learning_rate,
         data=data and Path(data).absolute(),
         fov=fov,
+        textures=textures and Path(textures).absolute(),
+        props=props and Path(props).absolute(),
     )
     examples = _Examples(config)
     torch.manual_seed(seed)
