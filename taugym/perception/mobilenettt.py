@@ -40,12 +40,31 @@ def _shared_network(path: Path | None, version: object) -> DepthNetwork:
     return DepthNetwork(path)
 
 
-class NetworkTau:
-    """Gives a network each frame with an earlier one, resampled to the view that it knows.
+class FramePairs:
+    """Call it with each frame and the seconds since the last, for an earlier frame and that one.
 
     The two are 0.05 s apart as in training, at any rate. Where no frame is near enough to that, the
     latest is repeated, as it was in some training examples.
     """
+
+    def __init__(self) -> None:
+        self.kept, self._time = deque[tuple[float, ByteArray]](maxlen=8), 0.0
+
+    def __call__(self, later: ByteArray, elapsed: float) -> tuple[ByteArray, ByteArray]:
+        if not elapsed:
+            self.kept.clear()
+        self._time += elapsed
+        earlier, error = later, CONTROL_PERIOD / 2
+        for time, each in self.kept:
+            off = abs(self._time - time - CONTROL_PERIOD)
+            if off < error and each.shape == later.shape:
+                earlier, error = each, off
+        self.kept.append((self._time, later))
+        return earlier, later
+
+
+class NetworkTau:
+    """Gives a network each frame with an earlier one, resampled to the view that it knows."""
 
     thread_safe = needs_floor = True
 
@@ -54,20 +73,13 @@ class NetworkTau:
         version = tuple(each.stat().st_mtime_ns for each in files if each.exists())
         self._network = _shared_network(model and model.absolute(), version)
         self._camera, self._reframing = camera, Reframing(camera, self._network.view)
-        self._earlier, self._time = deque[tuple[float, ByteArray]](maxlen=8), 0.0
+        self._pairs = FramePairs()
         self.trained_height = None if model else MOUNT_HEIGHT
 
     def estimate(self, frame: ByteArray, elapsed: float, speed: float, turn_rate: float) -> TauGrid:
-        if (blank := is_blank(frame)) or not elapsed:
-            self._earlier.clear()
-        if blank:
+        if is_blank(frame):
+            self._pairs.kept.clear()
             return unknown_grid(self._camera)
-        self._time, later = self._time + elapsed, self._reframing.frame(frame).copy()
-        earlier, error = later, CONTROL_PERIOD / 2
-        for time, each in self._earlier:
-            off = abs(self._time - time - CONTROL_PERIOD)
-            if off < error and each.shape == later.shape:
-                earlier, error = each, off
-        self._earlier.append((self._time, later))
-        grid = self._reframing.tau_grid(*self._network(earlier, later), speed)
+        pair = self._pairs(self._reframing.frame(frame).copy(), elapsed)
+        grid = self._reframing.tau_grid(*self._network(*pair), speed)
         return without_unseen(grid, frame, keep_black=True)
