@@ -20,6 +20,7 @@ GROUPS = {
     "warehouse": buildings.warehouse,
     "house": buildings.house,
     "frame-perception": perception.frames,
+    "depth-from-motion": perception.depth_from_motion,
     "event-camera": events.camera,
     "representations": events.representations,
     "event-memory": events.memory,

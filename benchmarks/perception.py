@@ -11,8 +11,10 @@ import numpy as np
 import taugym
 from benchmarks.peers import BulletPeer
 from benchmarks.simulator import ATIS, CORRIDOR, VINEYARD, vector_rate
+from benchmarks.sweep import OpenCvSweep
 from benchmarks.timing import SEEDS, at_least, at_most, one_core, rate, tour, versus
 from taugym import events, perception
+from taugym.core.camera import Camera
 from taugym.core.timing import CONTROL_PERIOD
 
 HANDOVER = "Handover-v0"
@@ -65,6 +67,45 @@ def frames():
         yield at_least(f"Corridor loop, {name}", pace, "× real time", target)
     pace = real_time(VINEYARD, "tau-rows", perception="mobilenettt")
     yield at_least("Vineyard loop, mobilenettt", pace, "× real time")
+
+
+def posed_frames(size, count=60):
+    """What `estimate` takes along a simulated drive: frames, seconds, velocities and poses."""
+    env = gym.make(CORRIDOR, layout="clutter", observe=["image"], image_size=size)
+    policy, (seen, _), steps = (
+        taugym.load_policy("tau-balancing", env),
+        env.reset(seed=SEEDS[0]),
+        [],
+    )
+    for _ in range(count):
+        seen, *_, info = env.step(policy.predict(seen)[0])
+        (x, y, heading), pose = info["pose"], np.eye(4)
+        cos, sin = np.cos(heading), np.sin(heading)
+        pose[:3] = [[sin, 0, cos, x], [-cos, 0, sin, y], [0, -1, 0, 0.4]]
+        steps.append((seen["image"], CONTROL_PERIOD, *seen["velocity"].tolist(), pose))
+    return steps
+
+
+def depth_from_motion():
+    with one_core():
+        for size in (160, 120), (640, 480), (1242, 376):
+            steps, camera = posed_frames(size), Camera(size)
+            peer = rate(OpenCvSweep(camera).estimate, steps)
+            for name, target in ("parallax", 5), ("fused", None):
+                estimator, ticks = perception.TauEstimator(name), itertools.count()
+
+                def ours(frame, period, *motion, estimator=estimator, ticks=ticks):
+                    estimator.step(frame, next(ticks) * period, *motion)
+
+                label = "{}, {}×{} frames".format(name, *size)
+                yield versus(label, rate(ours, steps), "OpenCV sweep", peer, target)
+    for name, target in ("parallax", None), ("fused", 15):
+        pace = real_time(CORRIDOR, "tau-gap", perception=name, randomize=True)
+        yield at_least(f"Corridor loop, {name}, randomize=True", pace, "× real time", target)
+    pace = real_time(CORRIDOR, "tau-gap", perception="fused")
+    yield at_least("Corridor loop, fused", pace, "× real time", 15)
+    pace = vector_rate(CORRIDOR, 16, perception="fused")
+    yield at_least("make_vec, 16 envs, fused", pace, " steps/s")
 
 
 def atis_rates(seed):

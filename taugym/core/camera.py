@@ -44,13 +44,21 @@ class Camera:
     @property
     def intrinsics(self) -> tuple[float, float, float, float]:
         """(fx, fy, cx, cy), in pixels."""
-        return self.calibration or (self.focal, self.focal, *self.center.tolist())
+        cx, cy = self.center.tolist()
+        return self.calibration or (self.focal, self.focal, cx, cy)
 
     def scaled(self, factor: float) -> "Camera":
         """The same view with more or fewer pixels."""
         width, height = (max(round(side * factor), 16) for side in self.size)
         camera = self.resized((width, height))
         return camera if self.calibration else replace(camera, calibration=None)
+
+    def cropped(self, columns: slice, rows: slice) -> "Camera":
+        """A part of the view, between those pixels."""
+        (fx, fy, cx, cy), (left, top) = self.intrinsics, (int(columns.start), int(rows.start))
+        size = int(columns.stop) - left, int(rows.stop) - top
+        fov = 2 * math.atan(size[0] / 2 / fx)
+        return replace(self, size=size, fov=fov, calibration=(fx, fy, cx - left, cy - top))
 
     def resized(self, size: tuple[int, int]) -> "Camera":
         """The same view, stretched to (width, height)."""

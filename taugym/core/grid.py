@@ -1,6 +1,9 @@
 """The time-to-transit grid that every perception fills."""
 
+import functools
 from typing import NamedTuple
+
+import numpy as np
 
 from taugym.core.arrays import FloatArray
 
@@ -18,3 +21,10 @@ class TauGrid(NamedTuple):
 
     ttt: FloatArray
     confidence: FloatArray
+
+
+@functools.cache
+def overlaps(new: int, old: int) -> FloatArray:
+    """(new, old): how much of each new cell lies in each old one."""
+    parts = np.eye(old, dtype=np.float32).repeat(new, 0).reshape(new, old, old)
+    return np.asarray(parts.mean(axis=1))

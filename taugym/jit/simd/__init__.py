@@ -21,6 +21,7 @@ from taugym.jit.simd.arithmetic import (
     highest,
     lowest,
     mix,
+    permute_halves,
     raw,
     saturate,
     slope,
@@ -29,6 +30,7 @@ from taugym.jit.simd.arithmetic import (
     sum_halves,
     to_bits,
     to_floats,
+    total,
     where,
 )
 from taugym.jit.simd.memory import (
@@ -37,6 +39,7 @@ from taugym.jit.simd.memory import (
     load,
     load_all,
     load_block,
+    load_halves,
     prefetch,
     repeat,
     scatter,
@@ -64,8 +67,10 @@ __all__ = [
     "load",
     "load_all",
     "load_block",
+    "load_halves",
     "lowest",
     "mix",
+    "permute_halves",
     "prefetch",
     "raw",
     "repeat",
@@ -80,5 +85,6 @@ __all__ = [
     "sum_halves",
     "to_bits",
     "to_floats",
+    "total",
     "where",
 ]

@@ -146,6 +146,10 @@ def _swapped(step: int) -> Emit:
     return lambda builder, value: shuffle(builder, value, [lane ^ step for lane in range(WIDTH)])
 
 
+def _eight(builder: ir.IRBuilder, value: ir.Value, start: int) -> ir.Value:
+    return shuffle(builder, value, list(range(start, start + 8)))
+
+
 def _as_bits(builder: ir.IRBuilder, mask: ir.Value) -> ir.Value:
     return builder.zext(builder.bitcast(mask, ir.IntType(WIDTH)), ir.IntType(64))
 
@@ -171,6 +175,7 @@ from_bits = _function(
 )
 lowest = _function(types.float32(FLOATS), _first(_fold(_pick("<"), WIDTH)))
 highest = _function(types.float32(FLOATS), _first(_fold(_pick(">"), WIDTH)))
+total = _function(types.float32(FLOATS), _first(_fold(_Builder.fadd, WIDTH)))
 _beside = _function(FLOATS(FLOATS), _swapped(1))
 _below = _function(FLOATS(FLOATS), _swapped(BLOCK))
 # 1 in the lanes whose partner in those swaps is to the right, or below, and else -1.
@@ -185,6 +190,28 @@ def where(context: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
     """Each lane from `chosen` where the mask holds, else from `otherwise`."""
     kind = BITS if BITS in (chosen, otherwise) else FLOATS
     return kind(_MASK, kind, kind), lambda _, builder, __, values: builder.select(*values)
+
+
+@intrinsic
+def permute_halves(context: Any, vector: Any, lanes: Any) -> Any:
+    """In each lane, the one of that number, modulo eight, in the same half of the vector."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        # LLVM has no such operation for all processors, and seldom finds this one by itself.
+        if "+avx2" in context.codegen().magic_tuple()[2].split(","):
+            low, high = (
+                llvm("x86.avx2.permps")(builder, *(_eight(builder, each, half) for each in values))
+                for half in (0, 8)
+            )
+            return shuffle(builder, low, list(range(WIDTH)), high)
+        found, lanes = values[0], builder.and_(values[1], BITS.vector([7] * WIDTH))
+        lanes = builder.or_(lanes, BITS.vector([lane & 8 for lane in range(WIDTH)]))
+        for lane in map(ir.IntType(32), range(WIDTH)):
+            picked = builder.extract_element(values[0], builder.extract_element(lanes, lane))
+            found = builder.insert_element(found, picked, lane)
+        return found
+
+    return FLOATS(FLOATS, BITS), emit
 
 
 @intrinsic

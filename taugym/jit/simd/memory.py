@@ -45,6 +45,19 @@ def load(context: Any, array: Any, start: Any) -> Any:
 
 
 @intrinsic
+def load_halves(context: Any, array: Any, first: Any, second: Any) -> Any:
+    """A vector of the eight entries at one flat index, and then the eight at another."""
+    kind = _holding(array)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        run = ir.VectorType(kind.vector.element, WIDTH // 2)
+        halves = (_address(context, builder, array, (values[0], at), run) for at in values[1:])
+        return _joined(builder, [builder.load(each, align=4) for each in halves])
+
+    return kind(array, types.intp, types.intp), emit
+
+
+@intrinsic
 def load_all(context: Any, array: Any, start: Any, count: Any) -> Any:
     """A tuple of `count` vectors, from one after another."""
     kind, total = _holding(array), count.literal_value
@@ -128,8 +141,8 @@ def _transposed(builder: Any, vectors: list[Any]) -> list[Any]:
     return vectors
 
 
-def _read_runs(builder: Any, pointers: list[Any], offset: int, run: ir.VectorType) -> list[Any]:
-    moved = (builder.gep(each, [cgutils.intp_t(offset)]) for each in pointers)
+def _read_runs(builder: Any, pointers: list[Any], offset: Any, run: ir.VectorType) -> list[Any]:
+    moved = (builder.gep(each, [offset]) for each in pointers)
     return [builder.load(builder.bitcast(each, run.as_pointer()), align=4) for each in moved]
 
 
@@ -143,8 +156,9 @@ def gather(context: Any, array: Any, starts: Any, count: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         pointers, found = _runs(context, builder, array, *values[:2]), []
+        run = ir.VectorType(kind.vector.element, 4)
         for first in range(0, total, 4):
-            rows = _read_runs(builder, pointers, first, ir.VectorType(kind.vector.element, 4))
+            rows = _read_runs(builder, pointers, cgutils.intp_t(first), run)
             found += _transposed(builder, [_joined(builder, rows[i::4]) for i in range(4)])
         return context.make_tuple(builder, signature.return_type, found)
 
@@ -153,18 +167,19 @@ def gather(context: Any, array: Any, starts: Any, count: Any) -> Any:
 
 @intrinsic
 def gather_squares(context: Any, array: Any, starts: Any, pitch: Any) -> Any:
-    """The two entries at each lane's flat index, and the two that are a constant `pitch` on."""
+    """The two entries at each lane's flat index, and the two that are `pitch` further on."""
     kind = _holding(array)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         pointers = _runs(context, builder, array, *values[:2])
         pair = ir.VectorType(kind.vector.element, 2)
-        above, below = (_read_runs(builder, pointers, at, pair) for at in (0, pitch.literal_value))
+        offsets = cgutils.intp_t(0), values[2]
+        above, below = (_read_runs(builder, pointers, at, pair) for at in offsets)
         rows = [_joined(builder, list(both)) for both in zip(above, below, strict=True)]
         found = _transposed(builder, [_joined(builder, rows[i::4]) for i in range(4)])
         return context.make_tuple(builder, signature.return_type, found)
 
-    return types.UniTuple(kind, 4)(array, BITS, pitch), emit
+    return types.UniTuple(kind, 4)(array, BITS, types.intp), emit
 
 
 @intrinsic

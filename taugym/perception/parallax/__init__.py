@@ -1,0 +1,1 @@
+"""Depth from known motion, with no weights."""
