@@ -50,7 +50,7 @@ class Reframing:
             raise UsageError(
                 f"The camera sees {width:.0f}° × {height:.0f}°, and the model needs at least "
                 f"{least_width:.0f}° × {least_height:.0f}°. "
-                "Train a model on this camera, or use optical flow."
+                "Train a model on this camera, or use perception=fused."
             )
         columns, rows = camera.grid_size
         same_view = np.allclose((across, down), 1, atol=1e-3)
@@ -77,10 +77,15 @@ class Reframing:
             kept = np.asarray(cv2.copyMakeBorder(kept, top, top, left, left, cv2.BORDER_CONSTANT))
         return kept
 
-    def grid(self, grids: FloatArray) -> FloatArray:
-        return grids if self._same_cells else self._rows @ grids @ self._columns
+    def grids(self, depth: FloatArray, confidence: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """In the camera's cells. Across a plane, it is the inverse depth that changes evenly."""
+        if self._same_cells:
+            return depth, confidence
+        return 1 / (
+            self._rows @ (1 / depth) @ self._columns
+        ), self._rows @ confidence @ self._columns
 
     def tau_grid(self, depth: FloatArray, confidence: FloatArray, speed: float) -> TauGrid:
         """A network's estimate as the camera's grid, unknown where the network does not look."""
-        grid = grid_from_estimate(self.grid(depth), self.grid(confidence), speed)
+        grid = grid_from_estimate(*self.grids(depth, confidence), speed)
         return TauGrid(grid.ttt * self.seen, grid.confidence * self.seen)

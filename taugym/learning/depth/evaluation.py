@@ -27,9 +27,9 @@ def _score(
 
     def estimate(frames: ByteArray) -> tuple[FloatArray, FloatArray]:
         pairs = frames.reshape(len(frames), 2, 3, *frames.shape[2:]).transpose(0, 1, 3, 4, 2).copy()
-        found = reframing.grid(np.array([network(*map(reframing.frame, pair)) for pair in pairs]))
+        found = np.array([network(*map(reframing.frame, pair)) for pair in pairs])
         advance(len(frames))
-        return found[:, 0], found[:, 1]
+        return reframing.grids(found[:, 0], found[:, 1])
 
     with progress_bar("Scoring", count) as advance:
         return score(estimate, batches, reframing.seen)

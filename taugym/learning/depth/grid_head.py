@@ -63,9 +63,9 @@ def estimate_grids(network: nn.Module, *inputs: Array) -> tuple[FloatArray, Floa
 def grid_loss(
     scaled: Grids, depth: torch.Tensor, mask: torch.Tensor, depth_range: float
 ) -> torch.Tensor:
-    """Equation 6.2, as a mean over cells."""
+    """Equation 6.2, as a mean over cells. One whose `depth` is 0 is unknown, and costs nothing."""
     (estimate, confidence), mask = scaled, mask.float()
     truth = (1 + (depth / depth_range).log() / _SPAN).clamp(0, 1)
     mask_weight = DATA_WEIGHT * mask + NO_DATA_WEIGHT * (1 - mask)
     cells = DEPTH_WEIGHT * mask * (truth - estimate) ** 2 + mask_weight * (mask - confidence) ** 2
-    return cells.mean()
+    return (cells * (depth > 0)).mean()

@@ -142,5 +142,6 @@ def find_recordings(
     raise UsageError(
         f"{folder} holds no examples. Expected a dataset from `taugym collect`; TUM's rgb.txt and "
         "depth.txt, with times that match; KITTI's proj_depth/groundtruth and raw images; or "
-        "folders rgb and depth, whose files have the same names."
+        "folders rgb and depth, whose files have the same names. Training also takes a ROS bag, a "
+        "recording, or rgb.txt with groundtruth.txt."
     )

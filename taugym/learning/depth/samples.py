@@ -18,7 +18,7 @@ class Samples(NamedTuple):
     mask: BoolArray  # cells that hold data
     upright: BoolArray  # cells whose data are mostly of walls, plants or obstacles
 
-    def take(self, rows: np.ndarray | slice) -> "Samples":
+    def take(self, rows: np.ndarray | slice | int) -> "Samples":
         return Samples._make(part[rows] for part in self)
 
     def mirrored(self) -> "Samples":

@@ -10,7 +10,7 @@ import numpy as np
 
 from taugym.core.arrays import BoolArray, ByteArray, FloatArray
 from taugym.core.camera import Camera
-from taugym.core.errors import UsageError
+from taugym.core.errors import UsageError, unknown
 from taugym.envs.jackal import JackalOptions
 from taugym.hardware.recording import MANIFEST, Manifest, recorded_readings
 from taugym.hardware.ros import bags
@@ -20,6 +20,7 @@ from taugym.perception.calibration import Calibration
 
 _PAUSE = 1.0  # seconds without a frame, over which odometry cannot be carried
 _SLOWEST = 10.0  # seconds between frames; more must be a mistake of units
+_TOPICS = "image_topic", "camera_info_topic", "odometry_topic"
 _BAG_PIXELS, _WIDEST_BAG = 320 * 240, math.radians(110)
 
 
@@ -107,8 +108,7 @@ class Drive:
 
     Args:
         path: Its file or folder.
-        topics: A bag's `image_topic`, `camera_info_topic` and `odometry_topic`, where it has a
-            choice.
+        topics: Which of a bag's to read, where it has a choice.
     """
 
     def __init__(self, path: Path, topics: dict[str, str]) -> None:
@@ -119,6 +119,8 @@ class Drive:
             view = {"image_size", "fov", "camera_yaw"} & manifest.options.keys()
             self.camera = JackalOptions.checked({k: manifest.options[k] for k in view}).camera
             return
+        for name in topics.keys() - _TOPICS:
+            raise unknown("option for a bag", name, _TOPICS)
         options = JackalOptions.checked(topics)
         self._bag = path, options.topics, set(options.chosen_topics)
         lens = bags.bag_lens(*self._bag)

@@ -14,6 +14,7 @@ from taugym.learning.depth.samples import Samples, joined, label
 from taugym.learning.simulation import law_for, navigation_source
 from taugym.perception.frames import as_planes
 from taugym.sim.render.view import LEVEL_LABEL
+from taugym.sim.rig import SimulatedRig
 
 CORRIDOR, VINEYARD = "TTTCorridor-v0", "TTTVineyard-v0"
 INDOORS = ["mixed"] * 6 + ["clutter", "clutter", "crowd", "crowd", "single_wall"]
@@ -26,6 +27,7 @@ _CARRIED |= {"carried": True, "gloss": 0}
 _LANES = ["straight", "mixed", "clutter"] * 2 + ["single_wall"]
 _WIDE = _USUAL | {"layout": _LANES, "width": (2.5, 6)}
 _FIELD = {"layout": "field", "control": "turn+speed"}
+_NOSE_ON = {"randomize": "basic", "close": True, "layout": INDOORS}
 _ROOMS = {"layout": ["office", "office", "office", "clutter"]}
 # Each part comes with the folders that dress it, where they are given.
 _PARTS: list[tuple[float, str, dict[str, Any], tuple[str, ...]]] = [
@@ -46,18 +48,46 @@ _PARTS: list[tuple[float, str, dict[str, Any], tuple[str, ...]]] = [
     (0.0625, CORRIDOR, _CARRIED | _ROOMS, ("props",)),
     (0.125, CORRIDOR, _CARRIED | _ROOMS, ("textures", "props")),
     (0.015625, CORRIDOR, _CARRIED | _FIELD, ("textures", "props")),
+    (0.0625, CORRIDOR, _NOSE_ON, ()),
+    (0.03125, CORRIDOR, _NOSE_ON | {"layout": ["office", "mixed"]}, ("textures", "props")),
 ]
-MIXTURE: Mixture = [part[:3] for part in _PARTS]
+_TOTAL = sum(part[0] for part in _PARTS)
+MIXTURE: Mixture = [(share / _TOTAL, name, own) for share, name, own, _ in _PARTS]
 GROUPS, _STEPS_APART = 24, 12
+_CLOSE = 0.25, 1.0  # metres from a camera to the wall of a close-up
 _ASKEW, _GLANCES = (0.12, 1.2), 4  # deviations of a carried camera's roll and yaw, and draws
+
+
+def move_cameras(rig: SimulatedRig, ids: IntArray, offsets: Array) -> None:
+    """Add a roll, a yaw, and metres along x and y, which last until the next reading."""
+    rig.viewpoints["roll"][ids] += offsets[:, 0]
+    rig.viewpoints["yaw"][ids] += offsets[:, 1]
+    rig.viewpoints["position"][ids, :2] += offsets[:, 2:]
+
+
+def close_up(rig: SimulatedRig, ids: IntArray, rng: np.random.Generator) -> Array:
+    """Offsets that bring cameras up to whatever is beside them.
+
+    A wall that hides the floor is rare in a drive, and a network that never met one sees a floor.
+    """
+    offsets = np.zeros((len(ids), 4))
+    offsets[:, 1] = rng.choice((-1.5, 1.5), len(ids)) + rng.normal(0, 0.5, len(ids))
+    move_cameras(rig, ids, offsets)
+    depth, yaw = rig.photograph(ids, (32, 24), ["depth"])["depth"], rig.viewpoints["yaw"][ids]
+    move_cameras(rig, ids, -offsets)
+    ahead = depth[:, 8:13, 10:22].min(axis=(1, 2))
+    way = (ahead - rng.uniform(*_CLOSE, len(ids))).clip(0) * (ahead < RANGE / 2)
+    offsets[:, 2:] = (way * [np.cos(yaw), np.sin(yaw)]).T
+    return offsets
 
 
 class Wanderers:
     """Robots that an analytic law keeps on course while noise pushes them off it.
 
     They take turns in groups, so that examples which come together are from different worlds.
-    Two options come beside an environment's. `still` is the share of examples whose two frames are
-    the same. A `carried` camera is rolled and turned anew for each example.
+    Three options come beside an environment's. `still` is the share of examples whose two frames
+    are the same. A `carried` camera is rolled and turned anew for each example, and a `close` one
+    is brought up to a wall.
     """
 
     network = "mobilenettt"
@@ -72,6 +102,7 @@ class Wanderers:
     ) -> None:
         options = dict(options)
         self._still, self._carried = options.pop("still", 0.05), options.pop("carried", False)
+        self._close = options.pop("close", False)
         kind, options = navigation_source(env_id, options, self.network)
         self.options = kind.options_type.checked(options)
         if self.network == "events":  # its own sensor then runs, and only while it is recorded
@@ -112,19 +143,14 @@ class Wanderers:
             self._advance(ids, self._push)
         return ids
 
-    def _turn(self, ids: IntArray, angles: Array) -> None:
-        """Add a roll and a yaw, which last until the next reading."""
-        self._batch.rig.viewpoints["roll"][ids] += angles[:, 0]
-        self._batch.rig.viewpoints["yaw"][ids] += angles[:, 1]
-
     def _look_around(self, ids: IntArray) -> Array:
-        """The drawn angles that show the most edges nearby, so furniture and not a bare wall."""
-        drawn, edges = self._rng.normal(0, _ASKEW, (_GLANCES, len(ids), 2)), []
-        for angles in drawn:
-            self._turn(ids, angles)
+        """The drawn offsets that show the most edges nearby, so furniture and not a bare wall."""
+        drawn, edges = self._rng.normal(0, (*_ASKEW, 0, 0), (_GLANCES, len(ids), 4)), []
+        for offsets in drawn:
+            move_cameras(self._batch.rig, ids, offsets)
             depth = self._batch.rig.photograph(ids, (32, 24), ["depth"])["depth"]
             edges.append(abs(np.diff(1 / depth.clip(0.7), 2, axis=1)).sum(axis=(1, 2)))
-            self._turn(ids, -angles)
+            move_cameras(self._batch.rig, ids, -offsets)
         best: Array = drawn[np.argmax(edges, axis=0), range(len(ids))]
         return best
 
@@ -133,12 +159,13 @@ class Wanderers:
 
     def __next__(self) -> Samples:
         ids, rig = self._wander(_STEPS_APART), self._batch.rig
-        angles = self._look_around(ids) if self._carried else np.zeros((1, 2))
-        self._turn(ids, angles)
+        offsets = self._look_around(ids) if self._carried else np.zeros((1, 4))
+        offsets = close_up(rig, ids, self._rng) if self._close else offsets
+        move_cameras(rig, ids, offsets)
         moving = self._rng.random(len(ids)) >= self._still
         before = rig.frames(ids[moving], ["image"])["image"] if moving.any() else None
         ended = self._advance(ids, self._push)
-        self._turn(ids, angles)
+        move_cameras(rig, ids, offsets)
         later = rig.frames(ids, ["image", "depth", "labels"])
         earlier = later["image"].copy()
         if before is not None:

@@ -3,19 +3,20 @@
 import functools
 import itertools
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
+from pydantic import Field
 
 from taugym.core.arrays import ByteArray
 from taugym.core.camera import Camera
 from taugym.core.errors import UsageError
 from taugym.core.grid import RANGE
 from taugym.core.seeds import FIRST_TUNING_SEED, training_seed
-from taugym.learning.depth.augment import augmented, reused
-from taugym.learning.depth.datasets import in_order, open_dataset, shuffled
+from taugym.learning.depth.augment import augmented, multiplied, reused
+from taugym.learning.depth.datasets import in_order, open_for_training, shuffled
 from taugym.learning.depth.grid_head import estimate_grids
 from taugym.learning.depth.metrics import score
 from taugym.learning.depth.network import DEFAULT_BACKBONE, MobileNeTTT, load_weights, save_weights
@@ -36,6 +37,9 @@ class DepthConfig(NetworkConfig):
     backbone: str
     data: Path | None = None
     fov: float | None = None
+    intrinsics: tuple[float, float, float, float] | None = None
+    ignore_depth: bool = False
+    topics: dict[str, str] = Field(default_factory=dict)
     textures: Path | None = None
     props: Path | None = None
 
@@ -48,8 +52,8 @@ class _Examples:
     """Fresh simulated examples, or a dataset whose last tenth is kept for validation."""
 
     def __init__(self, config: DepthConfig) -> None:
-        self._config = config
-        self._dataset = open_dataset(config.data, config.fov) if config.data else None
+        self._config, how = config, (config.fov, config.intrinsics, config.ignore_depth)
+        self._dataset = open_for_training(config.data, *how, config.topics) if config.data else None
         self.camera, self.reach = Camera(), RANGE
         if self._dataset is not None:
             self.camera, self.reach = self._dataset.camera, self._dataset.reach
@@ -63,7 +67,8 @@ class _Examples:
         if self._dataset is None:
             fresh = simulate(_RENDERED, seed, _GROUPS, **self._config.files())
             return augmented(reused(fresh, size, _USES, seed), seed, _NARROW_SHARE)
-        return augmented(shuffled(self._dataset, range(self._split), size, seed), seed)
+        recorded = shuffled(self._dataset, range(self._split), size, seed)
+        return augmented(multiplied(recorded, seed), seed)
 
     def _validation(self) -> list[Samples]:
         if self._dataset is None:
@@ -107,6 +112,9 @@ def train(
     *,
     data: Path | str | None = None,
     fov: float | None = None,
+    intrinsics: Sequence[float] | None = None,
+    ignore_depth: bool = False,
+    topics: dict[str, str] | None = None,
     textures: Path | str | None = None,
     props: Path | str | None = None,
     start: Path | str | None = None,
@@ -121,8 +129,11 @@ def train(
     """Train on `data`, or else on fresh simulated examples. Returns the exported model's path.
 
     Args:
-        data: A dataset's folder.
+        data: A dataset's folder; or a bag, a recording or a posed sequence, which parallax labels.
         fov: Its camera's horizontal view in radians, if it does not say.
+        intrinsics: (fx, fy, cx, cy) in pixels, in place of `fov`.
+        ignore_depth: Label a posed sequence by parallax even if it has depth images.
+        topics: A bag's `image_topic`, `camera_info_topic` and `odometry_topic`, if it has a choice.
         textures: A folder of pictures for the surfaces of some simulated worlds.
         props: A folder of meshes to stand in some of them.
         start: `"shipped"`, a run's folder or a `.safetensors` file to fine-tune. Without it, the
@@ -137,19 +148,22 @@ def train(
     """
     if start and backbone:
         raise UsageError("Give weights to start from or a backbone, not both.")
-    if fov and not data:
-        raise UsageError("A field of view describes a dataset, and none is given.")
+    if not data and (fov or intrinsics is not None or ignore_depth or topics):
+        raise UsageError("A field of view, intrinsics or topics describe data, and none is given.")
     if data and (textures or props):
         raise UsageError("Textures and props dress simulated worlds, so they do not go with data.")
     config = DepthConfig.checked(
         algorithm="mobilenettt",
-        steps=(2_000 if start else 24_000) if steps is None else steps,
+        steps=(2_000 if start else 20_000) if steps is None else steps,
         seed=seed,
         backbone=backbone or DEFAULT_BACKBONE,
         batch_size=batch_size,
-        learning_rate=(5e-4 if start else 2e-3) if learning_rate is None else learning_rate,
+        learning_rate=2e-3 if learning_rate is None else learning_rate,
         data=data and Path(data).absolute(),
         fov=fov,
+        intrinsics=intrinsics,
+        ignore_depth=ignore_depth,
+        topics=topics or {},
         textures=textures and Path(textures).absolute(),
         props=props and Path(props).absolute(),
     )
