@@ -35,6 +35,9 @@ class Embodiment(NamedTuple):
     rate: float = RATE  # Hz
     camera_height: float = MOUNT_HEIGHT  # metres
     camera_yaw: float = 0.0  # radians to the left
+    camera_pitch: float = 0.0  # radians down
+    aspect: float = 0.75  # the view's height over its width
+    exact_grid: bool = True  # as opposed to an estimate
 
 
 class Law(BatchPolicy):

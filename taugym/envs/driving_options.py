@@ -54,6 +54,7 @@ class DrivingOptions(Options):
     )
     fov: Any = Camera.fov
     camera_height: Any = JACKAL.camera_height
+    camera_pitch: Any = 0.0
     camera_yaw: float = Field(
         default=0, ge=-math.pi, le=math.pi, description="radians; positive looks left"
     )
@@ -130,5 +131,7 @@ class DrivingOptions(Options):
     @property
     def for_policies(self) -> dict[str, Any]:
         known = {name: getattr(self, name) for name in ("robot", "rate", "camera_yaw")}
-        height = float(np.mean(self.camera_height))
-        return known | {"fov": self.camera.fov, "top_speed": self.speed, "camera_height": height}
+        known |= {n: float(np.mean(getattr(self, n))) for n in ("camera_height", "camera_pitch")}
+        (width, height), exact = self.camera.size, self.perception == "geometric"
+        view = {"fov": self.camera.fov, "aspect": height / width, "exact_grid": exact}
+        return known | view | {"top_speed": self.speed}

@@ -6,24 +6,18 @@ from typing import Any
 
 import numpy as np
 
+from taugym.controllers.creeping import Creeping
 from taugym.controllers.unknown import with_unknown_filled
-from taugym.core.arrays import FloatArray, Observation
+from taugym.core.arrays import Observation
 from taugym.core.errors import UsageError
-from taugym.core.grid import TauGrid
+from taugym.core.grid import TauGrid, overlaps
 from taugym.trained.fit import PLAIN, Shapes, TrainedOn, key_misfits, keyed, refuse, shapes_of
-
-
-@functools.cache
-def _shares(fine: int, coarse: int) -> FloatArray:
-    """(coarse, fine): how much of each large cell each small one covers."""
-    edges = np.arange(fine + 1) * coarse / fine - np.arange(coarse)[:, None]
-    return np.diff(edges.clip(0, 1)).astype(np.float32)
 
 
 def averaged_down(observation: Observation, shape: tuple[int, ...]) -> Observation:
     """A batch's grid in larger cells. One that is part open and part unknown is unknown."""
     tau = observation["ttt"]
-    rows, columns = map(_shares, tau.shape[1:], shape)
+    rows, columns = map(overlaps, shape, tau.shape[1:])
     layers = np.stack([tau, observation["confidence"], tau == 0], dtype=np.float32)
     tau, confidence, unknown = rows @ layers @ columns.T
     known = (confidence > 0) | (unknown == 0)
@@ -59,6 +53,14 @@ class TrainedPolicy:
             offered |= dict.fromkeys(TauGrid._fields, own)
             lines = [f"grid_size: it needs {own[::-1]} or finer, not {found[::-1]}"] * (not finer)
         return [*lines, *key_misfits(self.shapes, offered)]
+
+    def fitted_to(self, known: Mapping[str, Any]) -> Any:
+        """On an estimated grid, an agent that never met unknown cells is made to creep if blind."""
+        untaught = self.trained_on.raw and not (self.trained_on.met_unknown or self.recurrent)
+        drives = self.shapes["action"] == (2,) and {"ttt", "velocity", "dt"} <= self.shapes.keys()
+        if untaught and drives and not known.get("exact_grid", True):
+            return Creeping(self, known["top_speed"])
+        return self
 
     def fed(self, given: Any) -> tuple[Observation, bool]:
         """The network's inputs as a batch, and whether they were one robot's."""

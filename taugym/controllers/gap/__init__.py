@@ -6,8 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from taugym.controllers.creeping import CREEPING, creep, is_steady
 from taugym.controllers.fitting import DEFAULT_FOV, Default, DefaultCount, Law
 from taugym.controllers.gap.cost_to_go import CELLS, fill_cost_to_go
+from taugym.controllers.gap.floor import find_obstacles
 from taugym.controllers.gap.global_planner import (
     MAP_CELLS,
     REPLAN_STEPS,
@@ -46,6 +48,16 @@ _MEMORY = record_type(
     seconds=np.float64,
     x=(np.float64, POINTS + PREDICTED_POINTS),
     y=(np.float64, POINTS + PREDICTED_POINTS),
+    hidden=(np.float32, POINTS),  # metres within which each is under the view
+    nearest=(np.float64, COLUMNS),  # metres to each column's obstacle; all 0 if the robot is blind
+    hidden_within=(np.float32, COLUMNS),
+    is_guess=(np.int8, COLUMNS),  # the column itself shows nothing
+    unconfirmed=(np.float64, COLUMNS),  # `nearest`, as the last grid alone had it
+    tilt=np.float64,  # radians by which the floor shows the camera to be pitched further down
+    log_height=np.float64,  # of the camera over the floor in the grid, against its nominal height
+    floor_error=np.float64,  # the mean error of the floor's log depth
+    doubt=np.float64,  # by how much that is more than a sound grid's
+    creeping=CREEPING,
     last_x=(np.float64, COLUMNS),
     last_y=(np.float64, COLUMNS),
     closing=(np.float64, COLUMNS),
@@ -59,6 +71,9 @@ _MEMORY = record_type(
 _COURSE_LENGTH, _NEAR_GOAL, _FAR_GOAL = 2.5, 4.0, 12.0  # metres
 _MAX_GOAL_ANGLE = 1.0  # radians off the course
 _LOW_CAMERA = 0.25  # metres; a lower one has near floor just below the horizon
+_HIGH_CAMERA = 0.5  # metres; a higher one looks over too much for its level rows to do
+_RENEWAL = {True: 0.2, False: 0.05}  # of a closing speed in each step, by whether the grid is exact
+_LEVEL = {1: 0.28, 2: 0.1}  # slopes, by action size; a robot that can stop may go under more
 
 
 @inline
@@ -84,10 +99,13 @@ def _steer(
     full_turn_rate: float,
     plan_steps: int,
     may_slow: bool,
+    is_plain: bool,
 ) -> None:
-    nearest, costs = stack_array(np.float64, COLUMNS), stack_array(np.float32, CELLS)
-    length, width, most, spread, yaw, smoothing, height, mast, floor_row = numbers
-    geometry = Geometry(length, width, most, spread, yaw, smoothing, height, mast, int(floor_row))
+    costs = stack_array(np.float32, CELLS)
+    length, width, most, spread, yaw, smoothing, height, mast, pitch, up, floor_row = numbers
+    geometry = Geometry(
+        length, width, most, spread, yaw, smoothing, height, mast, pitch, up, int(floor_row)
+    )
     has_map = may_slow and goals.shape[1] > 0
     for row in range(len(tau)):
         own, speed = memory[row], float(velocity[row, 0])
@@ -101,9 +119,10 @@ def _steer(
         held = _COURSE_LENGTH * (1 + may_slow)  # a robot that can stop makes longer detours
         own.course = (own.course - turn) * math.exp(-abs(travel) / held)
         own.aim -= turn
-        is_sharp = may_slow and has_even_floor(tau[row])
-        rows = ROWS // 2 - 2 + is_sharp, geometry.first_floor_row
-        nearest_in_columns(tau[row], speed, rows, nearest)
+        is_sharp = may_slow and is_plain and has_even_floor(tau[row])
+        rows, nearest = (ROWS // 2 - 2 + is_sharp, geometry.first_floor_row), own.nearest
+        if is_plain:
+            nearest_in_columns(tau[row], speed, rows, nearest)
         if is_sharp:
             add_low_obstacles(tau[row], speed, mast, nearest)
             add_overhangs(tau[row], speed, geometry, nearest)
@@ -114,9 +133,9 @@ def _steer(
         add_predicted_points(own, top, yaw)
         if has_map:
             add_view(own, nearest, geometry, (travel, turn))
+            if not is_plain or (is_sharp and own.plans % REPLAN_STEPS == 0):
+                add_cover(own, tau[row], speed, geometry)
             if own.plans % REPLAN_STEPS == 0:
-                if is_sharp:
-                    add_cover(own, tau[row], speed, geometry)
                 plan_lead(own, own.place + cmath.rect(goals[row, 0], own.heading + goals[row, 1]))
             lead = (own.lead - own.place) * cmath.rect(1.0, -own.heading - yaw)
             own.plans, target = own.plans + 1, (lead.real, lead.imag)
@@ -157,7 +176,7 @@ class TauGap(Law):
         tau, velocity, elapsed, goals = (np.ascontiguousarray(each, np.float32) for each in seen)
         if not math.isfinite(sum(each.sum() for each in seen)):
             raise UsageError("tau-gap needs an observation with no NaN or infinity.")
-        robot, rate, height, yaw = self.embodiment
+        robot, rate, height, yaw, pitch, aspect, exact = self.embodiment
         sees_over_floor = height >= _LOW_CAMERA and tau.shape[1] >= ROWS
         # Plans that come more often than by default dither between two ways, and take neither.
         plan_steps = math.ceil(rate / RATE)
@@ -167,12 +186,23 @@ class TauGap(Law):
             min(robot.full_turn_rate, robot.max_turn_rate),
             math.tan(self.fov / 2),
             yaw,
-            min(0.2 * (RATE * plan_steps / rate), 1),
+            min(_RENEWAL[exact] * (RATE * plan_steps / rate), 1),
             robot.height,
             height,
+            pitch,
+            aspect * math.tan(self.fov / 2),
             ROWS // 2 + sees_over_floor,
         )
         own, tau = memory.reshape(-1).view(_MEMORY), on_default_grid(tau)
         settings = float(self.top_speed), robot.full_turn_rate, plan_steps, self.action_size > 1
-        _steer(tau, velocity, elapsed, goals, own, np.array(geometry), *settings)
-        return np.asarray(own["action"][:, : self.action_size])
+        is_plain = exact and pitch == 0 and height <= _HIGH_CAMERA
+        if not is_plain:
+            tau = tau * is_steady(own["creeping"], velocity[:, 0])[:, None, None]
+            numbers = Geometry._make(map(float, geometry))
+            find_obstacles(tau, velocity, own, numbers, _LEVEL[self.action_size])
+        _steer(tau, velocity, elapsed, goals, own, np.array(geometry), *settings, is_plain)
+        actions = np.asarray(own["action"][:, : self.action_size])
+        if exact or self.action_size == 1:
+            return actions
+        blind = own["nearest"][:, 0] == 0
+        return creep(own["creeping"], observation, blind, actions, self.top_speed)

@@ -5,7 +5,7 @@ import cmath
 import numpy as np
 
 from taugym.controllers.gap.cost_to_go import settle
-from taugym.controllers.gap.scan import BLIND_DEPTH, MAX_DEPTH, Geometry, height_at, sideways
+from taugym.controllers.gap.scan import BLIND_DEPTH, MAX_DEPTH, Geometry, ray_of, sideways
 from taugym.core.arrays import FloatArray, Record
 from taugym.core.grid import COLUMNS, MIN_SPEED, ROWS
 from taugym.jit.compiled import inline, stack_array, subroutine
@@ -15,6 +15,7 @@ MAP_CELLS = _SIDE * _SIDE
 _MIDDLE, _DRIFT = _SIDE / 2 * (1 + 1j), 15  # cells that the robot may stray from the middle
 _HIT, _SUREST = 4, 17  # evidence for an obstacle, where a clear view takes 1 away
 _SURE_DEPTH, _EDGE = 3.2, 1.15  # metres up to which it is mapped; a ratio of depths
+_DOUBTED_DEPTH, _DOUBTED_HITS = 14.0, 140.0  # how fast doubt lowers that, and asks more evidence
 _DOOR_HEIGHT = 1.9  # metres; what hangs lower is furniture
 REPLAN_STEPS = 8
 _LEAD = 9  # cells along the way, to the place that the robot makes for
@@ -65,7 +66,8 @@ def add_view(
                 evidence[at] = max(evidence[at] - 1, 1)
         # Across an edge, a column reads a depth between two surfaces, where there is nothing.
         is_blend = min(left, right) * _EDGE < depth < max(left, right) / _EDGE
-        if 0.0 < depth < _SURE_DEPTH and not is_blend:
+        is_near = 0.0 < depth < _SURE_DEPTH / (1 + _DOUBTED_DEPTH * own.doubt)
+        if is_near and not (is_blend or own.is_guess[column]):
             at = _index(own.place + ray * depth)
             evidence[at] = min(evidence[at] + _HIT, _SUREST)
 
@@ -75,10 +77,12 @@ def add_cover(own: Record, tau: FloatArray, speed: float, geometry: Geometry) ->
     """Note the ground under furniture, where thin legs and struts are easily missed."""
     facing = cmath.rect(1.0, own.heading + geometry.yaw)
     speed = max(speed, MIN_SPEED)
-    for row in range(ROWS // 2 - 1):
-        for column in range(COLUMNS):
-            ray = complex(tau[row, column], sideways(tau[row], column, geometry.spread)) * speed
-            if ray.real < MAX_DEPTH and height_at(row, ray.real, geometry) < _DOOR_HEIGHT:
+    for row in range(ROWS):
+        ahead, up = ray_of(row, geometry, own.tilt)
+        for column in range(COLUMNS if up > geometry.spread_up / 5 else 0):
+            depth = tau[row, column] * speed
+            ray = complex(depth * ahead, sideways(tau[row], column, geometry.spread) * speed)
+            if 0.0 < depth < MAX_DEPTH and geometry.camera_height + depth * up < _DOOR_HEIGHT:
                 own.covered[_index(own.place + ray * facing)] = 1
 
 
@@ -91,7 +95,7 @@ def plan_lead(own: Record, goal: complex) -> None:
         cell_costs[at], costs[at] = _CELL * cost, 1e6
     around = -_SIDE - 1, -_SIDE, -_SIDE + 1, -1, 1, _SIDE - 1, _SIDE, _SIDE + 1
     for at in range(_SIDE + 1, MAP_CELLS - _SIDE - 1):
-        if own.evidence[at] > 1:
+        if own.evidence[at] > 1 + _DOUBTED_HITS * own.doubt:
             cell_costs[at] += _BLOCKED_COST * _CELL
             for beside in around:
                 cell_costs[at + beside] += _BESIDE_COST * _CELL

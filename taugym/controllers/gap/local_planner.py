@@ -21,6 +21,7 @@ _REVERSE_DISTANCE = 0.16  # metres
 _SAFE_CLEARANCE, _MIN_CLEARANCE = 0.42, 0.06  # metres of room
 # Costs, in metres of detour.
 _PROXIMITY_COST, _CONTACT_COST, _AIM_CHANGE_COST, _REVERSE_COST = 6.0, 150.0, 0.25, 4.0
+_BLINDING_COST = 2.0  # for a turn on the spot or a reverse, if the robot sees only by driving on
 _CAPACITY = POINTS + PREDICTED_POINTS + simd.WIDTH
 
 
@@ -116,6 +117,9 @@ def best_move(
                 share * (0.4 + abs(share) * (1.1 if speed_share > 0.0 else 2.7)), speed_share
             )
             extra = _AIM_CHANGE_COST * abs(move.aim - own.aim) + _REVERSE_COST * (speed_share < 0.0)
+            extra += _BLINDING_COST * own.creeping.needs_motion * (speed_share <= 0.0)
+            # It does not back further into what it has not seen.
+            extra += 1e3 * (speed_share < 0.0 and own.creeping.blind_distance < -_REVERSE_DISTANCE)
             budget = least - extra - least_onward
             cost, room = _roll_out(xs[:count], ys[:count], costs, move, top, look, geometry, budget)
             cost += extra

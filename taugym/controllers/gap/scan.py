@@ -1,6 +1,5 @@
 """Turns a τ grid into points on the ground, and remembers those that leave the view."""
 
-import functools
 import math
 from typing import NamedTuple
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from taugym.controllers.unknown import fill_row
 from taugym.core.arrays import FloatArray, Record
-from taugym.core.grid import COLUMNS, MIN_SPEED, RANGE, ROWS
+from taugym.core.grid import COLUMNS, MIN_SPEED, RANGE, ROWS, overlaps
 from taugym.jit.compiled import inline, stack_array, subroutine
 
 POINTS = 480
@@ -17,7 +16,7 @@ BLIND_DEPTH = 0.7  # metres; nearer than this, something low is under the view
 _HORIZON = ROWS // 2
 _MEMORY_RADIUS = 5.0  # metres
 _MATCH_DISTANCE = 0.05  # metres within which a sighting renews a point
-_ASPECT, _HEADROOM = 0.75, 0.2  # the usual camera's height over its width; metres
+HEADROOM = 0.2  # metres
 _RAYS = 8  # down a cell of floor
 _EVEN = 0.001  # the share by which two cells of floor may differ
 _RUG = 0.02  # metres that the robot rolls over
@@ -35,23 +34,18 @@ class Geometry(NamedTuple):
     smoothing: float  # the share of a closing speed that each step renews
     height: float  # metres
     camera_height: float
+    pitch: float  # radians; positive looks down
+    spread_up: float  # the tangent of half the view from top to bottom
     first_floor_row: int  # from here down, the floor is near enough to pass for an obstacle
-
-
-@functools.cache
-def _overlaps(new: int, old: int) -> FloatArray:
-    """(new, old): how much of each new cell lies in each old one."""
-    parts = np.eye(old, dtype=np.float32).repeat(new, 0).reshape(new, old, old)
-    return np.asarray(parts.mean(axis=1))
 
 
 def on_default_grid(tau: FloatArray) -> FloatArray:
     """Means of the known cells. The halves are kept apart, so no floor rises above the horizon."""
     if tau.shape[1:] == (ROWS, COLUMNS):
         return tau
-    across, halves = _overlaps(COLUMNS, tau.shape[2]).T, []
+    across, halves = overlaps(COLUMNS, tau.shape[2]).T, []
     for half in np.split(tau, [tau.shape[1] // 2], axis=1):
-        down = _overlaps(_HORIZON, half.shape[1])
+        down = overlaps(_HORIZON, half.shape[1])
         halves.append(down @ half @ across / np.maximum(down @ (half > 0) @ across, 1e-6))
     return np.concatenate(halves, axis=1)
 
@@ -96,17 +90,20 @@ def has_even_floor(tau: FloatArray) -> bool:
 
 
 @inline
-def height_at(row: int, depth: float, geometry: Geometry) -> float:
-    return geometry.camera_height + depth * (1 - (row + 0.5) / _HORIZON) * _ASPECT * geometry.spread
+def ray_of(row: int, geometry: Geometry, tilt: float = 0.0) -> tuple[float, float]:
+    """How far ahead and up a row looks for each metre of depth, with `tilt` added to the pitch."""
+    up, pitch = (1 - (row + 0.5) / _HORIZON) * geometry.spread_up, geometry.pitch + tilt
+    return math.cos(pitch) + up * math.sin(pitch), up * math.cos(pitch) - math.sin(pitch)
 
 
 @inline
 def add_overhangs(tau: FloatArray, speed: float, geometry: Geometry, nearest: FloatArray) -> None:
     """Count what the upper rows show only if the robot would not pass well under it."""
     for row in range(_HORIZON - 1):
+        up = ray_of(row, geometry)[1]
         for column in range(COLUMNS):
             depth = tau[row, column] * max(speed, MIN_SPEED)
-            if depth > 0.0 and height_at(row, depth, geometry) < geometry.height + _HEADROOM:
+            if depth > 0.0 and geometry.camera_height + depth * up < geometry.height + HEADROOM:
                 nearest[column] = min(nearest[column], depth)
 
 
@@ -181,8 +178,10 @@ def remember(
     kept, spread = 0, geometry.spread
     for index in range(max(int(own.count) + COLUMNS - POINTS, 0), int(own.count)):
         own.x[kept], own.y[kept] = moved_back(own.x[index], own.y[index], step, geometry.yaw)
-        kept += not _is_stale(own.x[kept], own.y[kept], nearest, spread, blind)
+        own.hidden[kept] = hidden = own.hidden[index]
+        kept += not _is_stale(own.x[kept], own.y[kept], nearest, spread, max(blind, hidden))
     for column in range(COLUMNS):
         own.x[kept], own.y[kept] = nearest[column], sideways(nearest, column, spread)
+        own.hidden[kept] = own.hidden_within[column]
         kept += 0.0 < nearest[column] < MAX_DEPTH
     own.count = kept
