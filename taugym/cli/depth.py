@@ -9,6 +9,7 @@ from taugym.cli.arguments import (
     DEFAULT_ENV,
     FOV,
     BatchSize,
+    Intrinsics,
     Jobs,
     LearningRate,
     Model,
@@ -20,18 +21,20 @@ from taugym.cli.arguments import (
     Settings,
     Steps,
     job_arguments,
+    parse_intrinsics,
     parse_options,
+    parse_settings,
 )
 from taugym.cli.tables import print_table
 from taugym.cli.tasks import TASKS
 from taugym.core.errors import import_extra
 
 TRAINING, EVENT_TRAINING = "taugym.learning.depth.training", "taugym.learning.depth.event_training"
+FUSED_TRAINING = "taugym.learning.fused.training"
 
-Data = Annotated[
-    Path | None,
-    typer.Option(help="From `collect`, TUM RGB-D, KITTI depth, or folders rgb and depth."),
-]
+Textures = Annotated[Path | None, typer.Option(help="A folder of pictures for simulated surfaces.")]
+Props = Annotated[Path | None, typer.Option(help="A folder of meshes for obstacles.")]
+_DATA = "From `collect`, TUM RGB-D, KITTI depth, or folders rgb and depth."
 
 
 def collect(
@@ -83,12 +86,20 @@ def collect(
 
 def train(
     context: typer.Context,
-    data: Data = None,
-    fov: Annotated[float | None, FOV] = None,
-    textures: Annotated[
-        Path | None, typer.Option(help="A folder of pictures for simulated surfaces.")
+    data: Annotated[
+        Path | None,
+        typer.Option(help=f"{_DATA} With no depth: a bag, recording or posed sequence."),
     ] = None,
-    props: Annotated[Path | None, typer.Option(help="A folder of meshes for obstacles.")] = None,
+    fov: Annotated[float | None, FOV] = None,
+    intrinsics: Intrinsics = None,
+    ignore_depth: Annotated[
+        bool, typer.Option("--ignore-depth", help="Label by parallax even if there is depth.")
+    ] = False,
+    topics: Annotated[
+        list[str] | None, typer.Option("--set", help="A bag's topic, such as image_topic=/image.")
+    ] = None,
+    textures: Textures = None,
+    props: Props = None,
     start: Annotated[
         str | None,
         typer.Option("--from", help="Fine-tune `shipped`, a run's folder or a .safetensors file."),
@@ -105,7 +116,25 @@ def train(
     overwrite: Overwrite = False,
 ) -> None:
     """Train the depth network on a dataset, or on fresh simulated frames, and export it."""
-    model = import_extra(TRAINING, "train").train(**context.params)
+    parsed = {"intrinsics": parse_intrinsics(intrinsics), "topics": parse_settings(topics)}
+    model = import_extra(TRAINING, "train").train(**context.params | parsed)
+    print(f"Model: {model}")
+
+
+def train_fused(
+    context: typer.Context,
+    textures: Textures = None,
+    props: Props = None,
+    films: Annotated[int, typer.Option(help="Short drives to learn from, of 3.5 MB each.")] = 2240,
+    steps: Steps = None,
+    batch_size: BatchSize = 16,
+    learning_rate: LearningRate = None,
+    seed: RunSeed = 0,
+    out: OutFolder = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Train the network that joins parallax to a prior, on simulated drives, and export it."""
+    model = import_extra(FUSED_TRAINING, "train").train(**context.params)
     print(f"Model: {model}")
 
 
@@ -127,12 +156,15 @@ def train_events(
 
 def evaluate(
     env_id: Annotated[str | None, typer.Argument(metavar="[ENV]")] = None,
-    data: Data = None,
+    data: Annotated[Path | None, typer.Option(help=_DATA)] = None,
     fov: Annotated[float | None, FOV] = None,
     model: Model = None,
     settings: Settings = None,
 ) -> None:
-    """Score the depth network on a dataset, or on each layout of an environment."""
+    """Score the depth network on a dataset, or on each layout of an environment.
+
+    With --intrinsics, it is `taugym evaluate perception mobilenettt`.
+    """
     from taugym.envs.sources import env_source
     from taugym.learning.depth.evaluation import evaluate_dataset, evaluate_simulated
 

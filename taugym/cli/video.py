@@ -22,7 +22,7 @@ def video(
     speed: Annotated[float, typer.Option(help="How fast the camera moves forward, in m/s.")],
     fov: Annotated[float | None, FOV] = None,
     intrinsics: Intrinsics = None,
-    perception: Annotated[str, typer.Option(help=PERCEPTIONS)] = "flow",
+    perception: Annotated[str, typer.Option(help=PERCEPTIONS)] = "fused",
     model: Model = None,
     fps: Annotated[float | None, typer.Option(help="Needed for a folder.")] = None,
     out: OutFolder = None,

@@ -50,6 +50,7 @@ class GuardConfig(NamedTuple):
     top: float
     has_outliers: bool  # single cells may be far off, as with sparse flow
     needs_floor: bool  # a network takes its scale from the floor, and misjudges what hides it
+    guesses_scale: bool  # where motion has not shown it, so only the shape of the grid is sure
 
 
 _STATE = record_type(
@@ -205,11 +206,13 @@ def _watch(
         )
         own.blind_distance = (own.blind_distance + travel) * (unknown and not scanned)
         own.sees_any |= scanned
-        if config.needs_floor:
+        if config.needs_floor or config.guesses_scale:
             near = _share_of_floor(own, config, tau[row], 0.5)
-            own.floor_hidden = near < (
-                0.93 if _share_of_floor(own, config, tau[row], 0.21) < 0.6 else 0.85
-            )
+            far = _share_of_floor(own, config, tau[row], 0.21)
+            if config.guesses_scale:  # an upright face gives a ratio of 0.42, and the floor 1
+                own.floor_hidden = far < 0.52 * near
+            else:
+                own.floor_hidden = near < (0.93 if far < 0.6 else 0.85)
 
 
 @inline
@@ -280,7 +283,7 @@ class Guard:
         self._config = GuardConfig._make(
             [
                 *map(float, numbers),
-                *(getattr(perception, name, False) for name in GuardConfig._fields[-2:]),
+                *(getattr(perception, name, False) for name in GuardConfig._fields[-3:]),
             ]
         )
         self._states, self._angles = np.zeros(count, _STATE), options.lidar.angles

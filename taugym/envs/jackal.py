@@ -60,7 +60,7 @@ class JackalOptions(RealOptions, DrivingOptions):
 
     ros: Literal["jazzy", "humble", "noetic"] = Field(default="jazzy", description="its release")
     namespace: str = Field(default="", pattern=r"^[\w/]*$", description="such as j100_0001")
-    perception: Named = Field(default="mobilenettt", description="what fills the τ grid")
+    perception: Named = Field(default="fused", description="what fills the τ grid")
     speed: float = Field(default=0.3, ge=MIN_SPEED, description="cruise speed, in m/s")
     rate: float = Field(default=RATE, ge=5, le=100, description="in Hz; unless given, the sensor's")
     goal: Point | None = Field(default=None, description="for turn+speed: metres ahead and left")
@@ -69,7 +69,7 @@ class JackalOptions(RealOptions, DrivingOptions):
     max_turn_rate: float = Field(default=1.0, gt=0, le=10, description="a cap, in rad/s")
     guard: bool = Field(default=True, description="stop before obstacles, and when blind")
     camera_height: float = Field(
-        default=MOUNT_HEIGHT, ge=0.05, le=2, description="for the guard, in metres"
+        default=MOUNT_HEIGHT, ge=0.05, le=2, description="for the guard and tau-gap, in metres"
     )
     camera_pitch: float = Field(default=0, ge=-0.8, le=0.8, description="likewise, in radians down")
     delay: float = Field(default=0.1, ge=0, le=1, description="likewise, seconds until wheels obey")
@@ -118,6 +118,15 @@ class JackalOptions(RealOptions, DrivingOptions):
         if math.hypot(*self.lidar_pose[:2]) > 2 or abs(self.lidar_pose[2]) > math.tau:
             raise ValueError("lidar_pose is in metres, up to 2, and radians")
         return self
+
+    def for_recording(self) -> dict[str, Any]:
+        """The perception is always named, so that a new default does not change a replay."""
+        return {"perception": self.perception} | super().for_recording()
+
+    @classmethod
+    def replaying(cls, recorded: dict[str, Any], given: dict[str, Any]) -> Self:
+        """A recording that names no perception is from when the default was MobileNeTTT."""
+        return super().replaying({"perception": "mobilenettt"} | recorded, given)
 
     def check_channels(self, channels: Collection[str]) -> None:
         # A recording brings its lidar's options along, whether or not they are wanted.

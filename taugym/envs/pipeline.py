@@ -103,7 +103,7 @@ class Pipeline:
             raise UsageError(
                 f"The shipped {name} network knows a camera {known:g} m high, and on "
                 f"{options.robot.name} it is at {height:g} m. Set camera_height={known:g}, train "
-                "a model for this robot, or use optical flow."
+                "a model for this robot, or use perception=fused."
             )
         self.perception: Perception = first
         if not hasattr(first, "observe"):

@@ -27,7 +27,7 @@ class FrameChannels:
             if seen.any(axis=0).mean() < _LEAST_WIDTH or seen.any(axis=1).mean() < _LEAST_HEIGHT:
                 raise RigError(
                     "The camera fills under half of the τ grid's width or 40% of its height. "
-                    "Use a wider lens, or lower the option fov and use optical flow."
+                    "Use a wider lens, or lower the option fov."
                 )
             self._rectifier = rectifier
         return self._rectifier

@@ -21,9 +21,14 @@ def export_checked(
     path: Path,
     tolerance: float,
     metadata: dict[str, str] | None = None,
+    free_axes: Sequence[int] = (),
 ) -> float:
-    """Export `module(*inputs)` for any batch size. Returns its largest error on `expected`."""
-    batch = {0: torch.export.Dim("batch")}
+    """Export `module(*inputs)`, and return its largest error on `expected`.
+
+    The file takes any batch size, and any length along the `free_axes`.
+    """
+    batch: dict[int, Any] = dict.fromkeys(free_axes, torch.export.Dim.DYNAMIC)
+    batch[0] = torch.export.Dim("batch")
     examples = tuple(torch.from_numpy(value[:2].copy()) for value in inputs.values())
     shapes = torch.export.ShapesCollection()  # type: ignore[no-untyped-call]
     for example in examples:

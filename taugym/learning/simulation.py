@@ -32,7 +32,7 @@ def navigation_source(
     return source.batch_type, source.defaults | given
 
 
-def law_for(batch: Navigation, name: str) -> Policy:
+def law_for(batch: Navigation, name: str, action_size: int = 1) -> Policy:
     """An analytic law, fitted to the batch's robot and camera."""
-    law = CONTROLLERS[name]()
-    return law.fitted_to(batch.options.for_policies) if isinstance(law, BatchPolicy) else law
+    law, known = CONTROLLERS[name](), batch.options.for_policies | {"action_size": action_size}
+    return law.fitted_to(known) if isinstance(law, BatchPolicy) else law

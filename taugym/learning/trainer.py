@@ -13,6 +13,7 @@ from torch.utils.tensorboard import SummaryWriter
 from taugym.core.progress import progress_bar
 from taugym.io.files import replacing
 from taugym.learning.curves import Curve
+from taugym.learning.muon import Muon
 from taugym.learning.outputs import CHECKPOINT
 from taugym.learning.runs import CHECKPOINT_SECONDS, NetworkConfig, resumable
 
@@ -21,6 +22,7 @@ _OPTIMIZERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
     "adam": partial(torch.optim.Adam, fused=True),
     "adamw": partial(torch.optim.AdamW, weight_decay=1e-4, fused=True),
     "sgd": partial(torch.optim.SGD, momentum=0.9),
+    "muon": Muon,
 }
 
 Examples = TypeVar("Examples")

@@ -9,7 +9,7 @@ from taugym.core.arrays import ByteArray, FloatArray
 from taugym.core.camera import MOUNT_HEIGHT, Camera
 from taugym.core.grid import TauGrid
 from taugym.core.timing import CONTROL_PERIOD
-from taugym.perception.exported import ExportedNetwork
+from taugym.perception.exported import ExportedNetwork, file_version
 from taugym.perception.exposure import is_blank, without_unseen
 from taugym.perception.frames import as_planes
 from taugym.perception.reframing import Reframing
@@ -69,9 +69,7 @@ class NetworkTau:
     thread_safe = needs_floor = True
 
     def __init__(self, camera: Camera, model: Path | None = None) -> None:
-        files = sorted(model.glob("*.onnx")) or [model] if model else []
-        version = tuple(each.stat().st_mtime_ns for each in files if each.exists())
-        self._network = _shared_network(model and model.absolute(), version)
+        self._network = _shared_network(model and model.absolute(), file_version(model))
         self._camera, self._reframing = camera, Reframing(camera, self._network.view)
         self._pairs = FramePairs()
         self.trained_height = None if model else MOUNT_HEIGHT

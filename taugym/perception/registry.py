@@ -22,6 +22,8 @@ PERCEPTIONS = Registry(
         "geometric": "taugym.perception.geometric:GeometricTau",
         "flow": "taugym.perception.flow:FlowTau",
         "flow-derotated": "taugym.perception.flow:DerotatedFlowTau",
+        "parallax": "taugym.perception.parallax.grid:ParallaxTau",
+        "fused": "taugym.perception.fused:FusedTau",
         "mobilenettt": "taugym.perception.mobilenettt:NetworkTau",
         "events": "taugym.perception.event_tau:EventTau",
         "none": "taugym.perception.registry:NoPerception",

@@ -28,7 +28,7 @@ JACKAL, ICUB = "TTTJackal-v0", "HandoverICub-v0"
 @pytest.fixture(scope="module")
 def drive():
     """Twelve simulated observations, with their frames."""
-    env = gym.make(CORRIDOR, observe=["image"], perception="mobilenettt")
+    env = gym.make(CORRIDOR, observe=["image"], perception="fused")
     return [env.reset(seed=0)[0], *(env.step([0.2])[0] for _ in range(11))]
 
 
@@ -86,7 +86,8 @@ def test_a_bag_gives_the_simulators_own_observations(tmp_path, drive, name):
     found = replayed(gym.make(JACKAL, replay=write_bag(tmp_path / name, drive), observe=["image"]))
     for seen, expected in zip(found, drive, strict=True):
         for key, value in expected.items():
-            np.testing.assert_allclose(seen[key], value, atol=1e-5)
+            # Parallax uses the time between frames, which a bag's stamps round.
+            np.testing.assert_allclose(seen[key], value, atol=1e-5, rtol=5e-5)
 
 
 @pytest.mark.parametrize("name", ["drive.bag", "drive"])

@@ -201,7 +201,7 @@ def test_a_video_becomes_an_overlay_and_a_table(cli, tmp_path):
     code, *_ = cli(f"video 'my clip.mp4' --fov {math.degrees(FIELD_OF_VIEW)} --speed 1 --out tau")
     with (tmp_path / "tau/tau.csv").open() as file:
         rows = list(csv.DictReader(file))
-    assert (code, len(rows), rows[0]["tau_left"], float(rows[-1]["time_s"])) == (0, 21, "", 1)
+    assert (code, len(rows), float(rows[-1]["time_s"])) == (0, 21, 1)
     assert float(rows[-1]["tau_far_left"]) == pytest.approx(2, rel=0.05)
     assert cv2.VideoCapture(tmp_path / "tau/overlay.mp4").get(cv2.CAP_PROP_FRAME_COUNT) == 21
 

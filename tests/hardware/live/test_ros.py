@@ -55,7 +55,7 @@ def release(robot, env):
     until(lambda: not interlock(env)._pressed, "the release")
 
 
-def test_tau_balancing_on_mobilenettt_finishes_a_served_l(ros):
+def test_tau_balancing_on_fused_finishes_a_served_l(ros):
     with taugym(f"serve --ros {ros} --set layout=L --episodes 1") as server:
         invitation = server.expect("Drive it with", COMPILING)
         command = shlex.join(shlex.split(invitation.split(": ")[1])[1:])
