@@ -1,5 +1,6 @@
 """What the perceptions' exported networks have in common."""
 
+import functools
 import json
 from pathlib import Path
 from typing import Any, Self
@@ -8,10 +9,9 @@ from taugym.core.errors import UsageError
 from taugym.io.networks import open_network
 
 
-def file_version(model: Path | None) -> tuple[int, ...]:
-    """What changes when a model's file, or one in its folder, is written anew."""
-    files = sorted(model.glob("*.onnx")) or [model] if model else []
-    return tuple(each.stat().st_mtime_ns for each in files if each.exists())
+@functools.lru_cache(8)
+def _opened(kind: Any, path: Path | None, version: object) -> Any:
+    return kind(path)
 
 
 class ExportedNetwork:
@@ -20,6 +20,15 @@ class ExportedNetwork:
     def __init__(self, path: Path, batch: int | None = 1) -> None:
         self.path = path
         self._session, self._metadata = open_network(path, batch)
+
+    @classmethod
+    def shared(cls, model: Path | None) -> Self:
+        """The one that all robots use, until its file, or one in its folder, is written anew."""
+        files = sorted(model.glob("*.onnx")) or [model] if model else []
+        version = tuple(each.stat().st_mtime_ns for each in files if each.exists())
+        kind: Any = cls
+        found: Self = _opened(kind, model and model.absolute(), version)
+        return found
 
     def _about(self, key: str, command: str) -> Any:
         """What `taugym train <command>` stored under that key."""

@@ -1,6 +1,5 @@
 """`perception="fused"`: a small network joins what parallax shows to what the picture suggests."""
 
-import functools
 from pathlib import Path
 
 import cv2
@@ -11,7 +10,7 @@ from taugym.core.arrays import Array, BoolArray, ByteArray, FloatArray
 from taugym.core.camera import Camera
 from taugym.jit.compiled import index, inline, kernel, stack_array
 from taugym.jit.simd import BLOCK, WIDTH, Simd, load_block, store, total
-from taugym.perception.exported import ExportedNetwork, file_version
+from taugym.perception.exported import ExportedNetwork
 from taugym.perception.frames import as_grey
 from taugym.perception.parallax.grid import ParallaxTau
 from taugym.perception.parallax.state import DEPTH, LOCAL_DEPTH, LONGEST, MAPS
@@ -84,11 +83,6 @@ class FusionNetwork(ExportedNetwork):
         return blocks
 
 
-@functools.lru_cache(4)
-def _shared_network(path: Path | None, version: object) -> FusionNetwork:
-    return FusionNetwork(path)
-
-
 class FusedTau(ParallaxTau):
     """Sees at rest and on bare walls too. Once it has moved, motion sets the scale."""
 
@@ -96,7 +90,7 @@ class FusedTau(ParallaxTau):
 
     def __init__(self, camera: Camera, model: Path | None = None) -> None:
         super().__init__(camera)
-        self._network = _shared_network(model and model.absolute(), file_version(model))
+        self._network = FusionNetwork.shared(model)
 
     def blocks(self, frames: ByteArray, evidence: FloatArray) -> FloatArray:
         lens = np.array([self.camera.intrinsics], np.float32)

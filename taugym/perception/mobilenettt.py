@@ -1,6 +1,5 @@
 """τ from MobileNeTTT's depth (Boretti, thesis 6.1), run as an exported network."""
 
-import functools
 from collections import deque
 from pathlib import Path
 
@@ -9,7 +8,7 @@ from taugym.core.arrays import ByteArray, FloatArray
 from taugym.core.camera import MOUNT_HEIGHT, Camera
 from taugym.core.grid import TauGrid
 from taugym.core.timing import CONTROL_PERIOD
-from taugym.perception.exported import ExportedNetwork, file_version
+from taugym.perception.exported import ExportedNetwork
 from taugym.perception.exposure import is_blank, without_unseen
 from taugym.perception.frames import as_planes
 from taugym.perception.reframing import Reframing
@@ -33,11 +32,6 @@ class DepthNetwork(ExportedNetwork):
         """Depth and confidence, from two frames that fill the `view`."""
         depth, confidence = self._session.run(None, {"frames": as_planes(earlier, later)[None]})
         return depth[0], confidence[0]
-
-
-@functools.lru_cache(4)
-def _shared_network(path: Path | None, version: object) -> DepthNetwork:
-    return DepthNetwork(path)
 
 
 class FramePairs:
@@ -69,7 +63,7 @@ class NetworkTau:
     thread_safe = needs_floor = True
 
     def __init__(self, camera: Camera, model: Path | None = None) -> None:
-        self._network = _shared_network(model and model.absolute(), file_version(model))
+        self._network = DepthNetwork.shared(model)
         self._camera, self._reframing = camera, Reframing(camera, self._network.view)
         self._pairs = FramePairs()
         self.trained_height = None if model else MOUNT_HEIGHT
