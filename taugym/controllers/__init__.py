@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from taugym.controllers.baselines import Random, Still, Straight
+from taugym.controllers.fitting import Search
 from taugym.controllers.gap import TauGap
 from taugym.controllers.laws import (
     SingleWall,
@@ -23,6 +24,7 @@ __all__ = [
     "Profile",
     "Random",
     "Reactive",
+    "Search",
     "SenseAct",
     "SingleWall",
     "SteeringLaw",

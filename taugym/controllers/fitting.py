@@ -1,7 +1,8 @@
-"""How a law learns which robot it drives."""
+"""How a law learns which robot it drives, and says which of its parameters to tune."""
 
 import copy
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
 from taugym.controllers.baselines import AtFullSpeed
@@ -11,6 +12,21 @@ from taugym.core.timing import RATE
 from taugym.robots.wheeled import JACKAL, Robot
 
 _TUNED_SPEED = 1.0  # m/s at which the default gains were chosen
+
+
+@dataclass(frozen=True)
+class Search:
+    """Marks a parameter for `taugym tune`, as in `gain: Annotated[float, Search(0.1, 10)] = 1.0`.
+
+    It limits the search, and not what a user may give. An `int` is searched in whole numbers.
+
+    Args:
+        low: The least value to try. If it is above 0, the scale is logarithmic.
+        high: The greatest.
+    """
+
+    low: float
+    high: float
 
 
 class Default(float):
