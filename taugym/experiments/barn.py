@@ -1,5 +1,6 @@
 """The BARN Challenge's protocol, on a folder of its worlds."""
 
+import math
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -15,15 +16,15 @@ from taugym.evaluation.statistics import wilson
 from taugym.evaluation.storage import write_csv
 from taugym.experiments import Rows
 from taugym.io.digests import digest
+from taugym.tasks.barn import GOAL, GOAL_RADIUS, START, TIME_LIMIT
 
-START, GOAL = (-2.25, 3.0), (-2.25, 13.0)
 PROTOCOL = {
     "route": [START, GOAL],
     "start_noise": False,
-    "goal_radius": 1.0,
+    "goal_radius": GOAL_RADIUS,
     "control": "turn+speed",
+    "task": "taugym.tasks.barn:Barn",
 }
-_SECONDS = 100
 _RUNS = "barn.csv"
 _CELL, _CORNER, _TOP_SPEED = 0.15, (-4.575, 5.075), 2.0
 
@@ -78,7 +79,7 @@ def _row(policy: str, runs: list[dict[str, Any]], trials: list[Trial]) -> dict[s
         "distinct": distinct,
         "hits": sum(each["collision"] for each in own),
         "timeouts": sum(each["timeout"] for each in own),
-        "score": float(np.mean([each["score"] for each in own])),
+        "score": f"{np.mean([each['score'] for each in own]):.4f}",
     }
 
 
@@ -88,13 +89,14 @@ def run(folder: Path, policies: Iterable[Any], out: Path, episodes: int = 1, **g
         raise UsageError(f"The protocol fixes {name}.")
     optimal = _optimal_times(folder)
     rate = CorridorOptions.checked({name: given[name] for name in given.keys() & {"rate"}}).rate
-    given["max_episode_steps"] = round(_SECONDS * rate)
+    given["max_episode_steps"] = math.ceil(2 * TIME_LIMIT * rate) + 1  # the task ends it sooner
     given |= PROTOCOL | {"sweep": {"world": list(optimal)}, "out": out}
     trials = Request("TTTCorridor-v0", policies, episodes, **given).run([_RUNS]).trials
     runs: list[dict[str, Any]] = [
         {"policy": trial.policy, "world": Path(trial.setting["world"]).stem}
-        | {name: episode[name].item() for name in ("success", "collision", "timeout", "seconds")}
-        | {"score": score(episode["success"], episode["seconds"], optimal[trial.setting["world"]])}
+        | {name: episode[name].item() for name in ("success", "collision", "timeout")}
+        | {"seconds": episode["clock"].item()}
+        | {"score": score(episode["success"], episode["clock"], optimal[trial.setting["world"]])}
         for trial in trials
         for episode in trial.episodes
     ]

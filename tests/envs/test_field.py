@@ -1,5 +1,6 @@
 """`tau-gap`, control of the speed, the `field` layout and BARN's protocol."""
 
+import csv
 import math
 import tarfile
 from pathlib import Path
@@ -13,10 +14,14 @@ from hypothesis import strategies as st
 
 import taugym
 from taugym.experiments import barn
+from taugym.tasks.barn import Barn
 from taugym.testing import assert_succeeds
 
 CORRIDOR, SPEED = "TTTCorridor-v0", {"control": "turn+speed"}
 HALL = [{"points": [[-2, side], [30, side]]} for side in (-2, 2)]
+POST = """<sdf><world name="w"><model name="post"><pose>5 5 0.5 0 0 0</pose><link name="l">
+<collision name="c"><geometry><box><size>1 1 1</size></box></geometry></collision>
+</link></model></world></sdf>"""
 
 
 def drive(env, policy):
@@ -121,6 +126,32 @@ def test_the_barn_score_is_clipped_as_published():
         barn.score(*each, optimal=5) for each in ((True, 8), (True, 20), (True, 90), (False, 20))
     ]
     assert scores == [0.5, 0.25, 0.125, 0]
+
+
+@pytest.mark.parametrize("wait", [0, 97, 101])
+def test_barns_clock_starts_a_tenth_of_a_metre_out(tmp_path, wait):
+    (tmp_path / "world_0.world").write_text(POST)
+    np.save(tmp_path / "path_0.npy", [[15, 10]])
+
+    class Waits:
+        def predict(self, observation, state, episode_start, deterministic):
+            state = 0 if episode_start[0] else state + 1
+            return np.array([0, 0 if state < 10 * wait else 1]), state
+
+    barn.run(tmp_path, [Waits], tmp_path / "out", speed=0.6, rate=10)
+    [run] = csv.DictReader((tmp_path / "out/barn.csv").read_text().splitlines())
+    # From 0.1 m to 9 m takes 14.83 s, which the referee's next look makes 14.9 s.
+    expected = ("1", "0", "14.9") if wait < 100 else ("0", "1", "0")
+    assert (run["success"], run["timeout"], run["seconds"]) == expected
+
+
+def test_barns_time_limit_counts_from_the_clocks_start():
+    task, ids = Barn(), np.arange(2)
+    task.reset(ids, ids)
+    for time, ahead in (0, 0), (50, 0), (51, 0.1), (150.9, 1), (151, 1):
+        pose = np.array([[-2.25, 3 + 1.001 * ahead, 0], [-2.25, 3, 0]])
+        found = task.evaluate({"ids": ids, "time": np.full(2, time), "pose": pose})
+        assert found["truncated"].tolist() == [time == 151, time > 100]
 
 
 def test_barn_runs_on_a_folder_of_its_worlds(cli, data):
