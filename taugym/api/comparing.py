@@ -9,7 +9,9 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from taugym.api.parameters import Variant, split_parameters, written
 from taugym.api.policies import POLICY_NAMES, load_policy, policy_name, with_their_keys
+from taugym.api.sweeps import split_sweep, variants
 from taugym.core.components import Component
 from taugym.core.errors import UsageError
 from taugym.core.workers import Workers
@@ -36,8 +38,8 @@ def _file_of(policy: Any) -> tuple[Path, str] | None:
     """The file or folder that a policy is named by, and what follows that in its name."""
     if not isinstance(policy, str | os.PathLike) or policy in POLICY_NAMES:
         return None
-    whole = str(policy)
-    for name in (whole, whole.rpartition(":")[0]):
+    whole, bare = str(policy), split_parameters(policy)[0]
+    for name in (bare, bare.rpartition(":")[0]) * (bare not in POLICY_NAMES):
         if name and (path := Path(name).expanduser()).exists():
             return path.absolute(), whole.removeprefix(name)
     return None
@@ -47,7 +49,8 @@ def _fingerprint(name: str, policy: Any, comparison: Comparison) -> str:
     """So that a resumed comparison cannot mix two versions of a user's policy."""
     if isinstance(policy, str) and policy.partition("@")[0] in POLICY_NAMES:
         return policy
-    module = sys.modules.get(policy.rpartition(":")[0]) if isinstance(policy, str) else None
+    bare = split_parameters(policy)[0]
+    module = sys.modules.get(bare.rpartition(":")[0]) if isinstance(bare, str) else None
     path = (_file_of(policy) or (Path(getattr(module, "__file__", None) or os.devnull),))[0]
     files = sorted([*path.glob("*.onnx"), *path.glob("*.npz")]) if path.is_dir() else [path]
     contents = [comparison.sample_of(name), *(file.read_bytes() for file in files)]
@@ -61,6 +64,8 @@ def _from_anywhere(policy: Any) -> Any:
 
 def _command(policy: Any) -> str | None:
     """What a command line calls it."""
+    if isinstance(policy, Variant):
+        return (bare := _command(policy.policy)) and bare + written(policy.parameters)
     named = isinstance(policy, str | os.PathLike)
     return str(_from_anywhere(policy)) if named else findable(Component("", policy))
 
@@ -122,11 +127,13 @@ class Request:
             raise UsageError(
                 "To resume, give the earlier run's folder as --out, without --overwrite."
             )
+        source = simulated_source(env_id, wrappers)
+        sweep, parameters = split_sweep(sweep or {}, source, named.values())
+        named = variants(named, parameters)
         makers = {k: functools.partial(load_policy, _from_anywhere(p)) for k, p in named.items()}
         options = with_their_keys(named.values(), options)
         commands = {name: _command(policy) for name, policy in named.items()}
-        source = simulated_source(env_id, wrappers)
-        self.comparison = Comparison(source, makers, episodes, seed, sweep or {}, options, commands)
+        self.comparison = Comparison(source, makers, episodes, seed, sweep, options, commands)
         self._resume_log = None
         if out is not None:
             versions = [_fingerprint(*each, self.comparison) for each in named.items()]
@@ -182,7 +189,8 @@ def compare(
         episodes: For each policy and setting.
         wrappers: Innermost first. Each takes an environment and returns one.
         seed: The first.
-        sweep: Values to try, by option.
+        sweep: Values to try, by option or by parameter of a policy. A name that is both means
+            the option, and `"policy.fov"` the parameter.
         jobs: Local processes that share the work, with the same results.
         ray: The address of a Ray cluster, likewise.
         out: A folder for the tables and the report.

@@ -4,18 +4,17 @@ import copy
 import inspect
 import math
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-import pydantic
-
+from taugym.api.parameters import Variant, construct, split_parameters, written
 from taugym.api.user_code import FunctionPolicy
 from taugym.assets import MODELS
 from taugym.controllers import CONTROLLERS
 from taugym.controllers.baselines import AtFullSpeed
 from taugym.core.components import import_object, is_code
-from taugym.core.errors import UsageError, import_extra, invalid_fields, unknown
+from taugym.core.errors import UsageError, import_extra, unknown
 from taugym.core.policy import Policy
 from taugym.envs.batch import BatchedEnv
 from taugym.envs.wrapped import WrappedBatch
@@ -32,7 +31,6 @@ AGENTS = {
     "ppo-memory": "A trained corridor agent that sees only the MESA memory and the velocity.",
     "rsnn": "A spiking network that steers by the `spikes` observation alone.",
 }
-SUPPLIED = "fov", "top_speed", "action_size"  # parameters that the environment gives
 POLICY_NAMES = [*CONTROLLERS, *AGENTS]
 
 
@@ -76,37 +74,29 @@ def check_fit(name: str, policy: Any, env: Any) -> None:
     refuse(name, problems, observations)
 
 
-def _split_parameters(text: str) -> tuple[str, dict[str, Any]]:
-    """Reads `name@gain=2@distance=1.5`."""
-    name, *pairs = text.split("@")
-    if not all("=" in pair for pair in pairs) or Path(text).exists():
-        return text, {}
-    return name, dict(pair.split("=", 1) for pair in pairs)
-
-
-def _construct(name: str, make: Callable[..., Any], parameters: dict[str, Any]) -> Any:
-    accepted = inspect.signature(make).parameters
-    for given in parameters.keys() - accepted.keys():
-        raise unknown(f"parameter of {name}:", given, (n for n in accepted if n not in SUPPLIED))
-    config = pydantic.ConfigDict(allow_inf_nan=False)
-    fields: dict[str, Any] = {key: (accepted[key].annotation, ...) for key in parameters}
-    try:
-        checked = pydantic.create_model("Parameters", __config__=config, **fields)(**parameters)
-    except pydantic.ValidationError as error:
-        raise invalid_fields(name, error) from None
-    return make(**dict(checked))
-
-
 def _is_spiking(name: str) -> bool:
     return name == "rsnn" or name.lower().endswith(".npz") or Path(name, rsnn.FILE).is_file()
 
 
 def with_their_keys(policies: Iterable[Any], options: dict[str, Any]) -> dict[str, Any]:
     """The options, with `spikes` observed if one of the policies needs that."""
-    if not any(isinstance(p, SpikingPolicy) or _is_spiking(policy_name(p)) for p in policies):
+    bare = (split_parameters(each)[0] for each in policies)
+    if not any(isinstance(p, SpikingPolicy) or _is_spiking(policy_name(p)) for p in bare):
         return options
     keys = options.get("observe", [])
     return options | {"observe": sorted({*([keys] if isinstance(keys, str) else keys), "spikes"})}
+
+
+def maker_of(policy: Any) -> Any:
+    """The class, function or object that takes a policy's parameters; None for a trained one."""
+    bare, _ = split_parameters(policy)
+    if not isinstance(bare, str):
+        return bare
+    return import_object(bare, "policy") if _is_own_code(bare) else CONTROLLERS.get(bare)
+
+
+def _is_own_code(name: str) -> bool:
+    return is_code(name) and not Path(name).expanduser().is_dir()
 
 
 def _named(name: str, batch: BatchedEnv | None, parameters: dict[str, Any]) -> Any:
@@ -115,7 +105,7 @@ def _named(name: str, batch: BatchedEnv | None, parameters: dict[str, Any]) -> A
             known = _known(batch)
             accepted = inspect.signature(CONTROLLERS[name]).parameters
             parameters = {key: known[key] for key in known.keys() & accepted.keys()} | parameters
-        controller = _construct(name, CONTROLLERS[name], parameters)
+        controller = construct(name, CONTROLLERS[name], parameters)
         sizes = controller.action_size, batch and _known(batch)["action_size"]
         if sizes == (1, 2):
             return AtFullSpeed(controller)
@@ -149,19 +139,17 @@ def _named(name: str, batch: BatchedEnv | None, parameters: dict[str, Any]) -> A
         if len(saved) > 1:
             raise UsageError(f"{name} holds several models. Give one, such as {saved[0]}.")
         path = saved[0]
-    elif path.suffix.lower() not in (".onnx", ".zip") and not is_code(name):
+    elif path.suffix.lower() not in (".onnx", ".zip"):
         error = unknown("policy", name, POLICY_NAMES)
         raise UsageError(f"{error} Or give an .onnx, .zip or .py file, or module:name.")
     if path.suffix.lower() == ".zip" and parameters.keys() <= {"vec_normalize"}:
         return import_extra("taugym.agents.checkpoints", "train").read_agent(path, **parameters)
     if parameters:
         raise UsageError(
-            f"{name} takes no {min(parameters)}. Only the analytic policies take parameters, "
-            "and a .zip takes vec_normalize."
+            f"{name} takes no {min(parameters)}. Only the analytic policies and your own code take "
+            "parameters, and a .zip takes vec_normalize."
         )
-    if path.suffix.lower() == ".onnx":
-        return OnnxPolicy(path)
-    return import_object(name, "policy")
+    return OnnxPolicy(path)
 
 
 def load_policy(
@@ -176,21 +164,20 @@ def load_policy(
         env: The policy is fitted to its robot and camera, and checked against its spaces.
         vec_normalize: The `VecNormalize` that an SB3 agent was trained behind, or the file that
             this saved. By default, the one that is attached to the model or lies beside the `.zip`.
-        **parameters: For an analytic law, as in `distance=1.5`. With `transfer=True`, a trained
-            agent runs on a robot, or at a rate or camera yaw, that it was not trained on.
+        **parameters: For a law or your own code, as in `distance=1.5`. `published=True` gives a
+            law its values from before tuning. With `transfer=True`, a trained agent runs on a
+            robot, or at a rate or camera yaw, that it was not trained on.
     """
     batch, name = _batch_of(env), policy_name(policy)
     transfer = parameters.pop("transfer", False)
-    if isinstance(policy, str | os.PathLike):
-        bare, written = _split_parameters(name)
-        transfer = written.pop("transfer", transfer)
+    bare, given = split_parameters(policy)
+    transfer, given = given.pop("transfer", transfer), given | parameters
+    if isinstance(bare, str) and not _is_own_code(bare):
         if vec_normalize is not None:
-            written["vec_normalize"], vec_normalize = vec_normalize, None
-        policy = _named(bare, batch, written | parameters)
-    elif parameters:
-        raise UsageError(f"Parameters go with a policy's name, and {name} is already made.")
-    if inspect.isclass(policy):
-        policy = policy()
+            given["vec_normalize"], vec_normalize = vec_normalize, None
+        policy = _named(bare, batch, given)
+    else:
+        policy = construct(policy_name(bare), maker_of(bare), given)
     if any(base.__module__.startswith("stable_baselines3.") for base in type(policy).__mro__):
         policy = AgentPolicy(policy, vec_normalize)
     elif vec_normalize is not None:
@@ -211,6 +198,8 @@ def load_policy(
 
 
 def policy_name(policy: Any) -> str:
+    if isinstance(policy, Variant):
+        return policy_name(policy.policy) + written(policy.parameters)
     if isinstance(policy, str | os.PathLike):
         return str(policy)
     return str(getattr(policy, "__name__", type(policy).__name__))

@@ -80,6 +80,10 @@ def parse_intrinsics(text: str | None) -> Any:
     return None if text is None else text.strip("()[] ").replace(",", " ").split()
 
 
+def _is_path(text: str) -> bool:
+    return os.path.exists(text)  # noqa: PTH110 (`Path` raises on a name that is too long)
+
+
 def _value(text: str) -> Any:
     try:
         return json.loads(text)
@@ -100,7 +104,7 @@ def _values(text: str) -> list[Any]:
     whole = _value(f"[{text}]")
     if isinstance(whole, list):
         return whole
-    if os.path.exists(text):  # noqa: PTH110 (`Path` raises on a name that is too long)
+    if _is_path(text):
         return [text]
     found = _unquoted(text)
     return found[0] if len(found) == 1 and isinstance(found[0], list) else found
@@ -116,7 +120,7 @@ def job_arguments(context: typer.Context, kind: str) -> dict[str, Any]:
 
 def parse_names(given: list[str] | None) -> list[str]:
     """From an option that is repeated or has commas. A file's name is left whole."""
-    lists = ([each] if Path(each).exists() else each.split(",") for each in given or [])
+    lists = ([each] if _is_path(each) else each.split(",") for each in given or [])
     return [name.strip() for names in lists for name in names]
 
 

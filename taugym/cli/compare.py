@@ -34,7 +34,10 @@ def compare(
     wrapper: Wrappers = None,
     sweep: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME=A,B", help="Values to try. By default, each layout."),
+        typer.Option(
+            metavar="NAME=A,B",
+            help="Values of an option, or of a policy's parameter. By default, each layout.",
+        ),
     ] = None,
     min_success: Annotated[
         float | None, typer.Option(help="Fail if a policy's success is below this share.")
@@ -50,6 +53,8 @@ def compare(
 ) -> None:
     """Run policies on the same seeds, print a table and write a report."""
     from taugym.api.comparing import Request, usual_policies
+    from taugym.api.sweeps import split_sweep
+    from taugym.controllers import CONTROLLERS
     from taugym.envs.sources import simulated_source
     from taugym.evaluation.comparison import combinations
     from taugym.evaluation.gates import Gate
@@ -58,9 +63,9 @@ def compare(
     source = simulated_source(env_id, wrapper or ())
     if not swept and (layouts := source.options_type.layouts_left_open(source.defaults | options)):
         swept = {"layout": layouts}
-    policies = parse_names(policy) or usual_policies(
-        source, (options | each for each in combinations(swept, options))
-    )
+    if not (policies := parse_names(policy)):
+        tried = combinations(split_sweep(swept, source, CONTROLLERS)[0], options)
+        policies = usual_policies(source, (options | each for each in tried))
     job = job_arguments(context, "compare")
     request = Request(source, policies, episodes, seed=seed, sweep=swept, **job, **options)
     gate = Gate(request.comparison, min_success, baseline, job["out"])

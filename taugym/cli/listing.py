@@ -62,7 +62,8 @@ def _options_table(env_id: str, like: str | None) -> Table:
 
 def show(env_id: Annotated[str | None, typer.Argument(metavar="[ENV]")] = None) -> None:
     """Show the environment ids, their options, the parts that those name, and the policies."""
-    from taugym.api.policies import AGENTS, SUPPLIED
+    from taugym.api.parameters import SUPPLIED
+    from taugym.api.policies import AGENTS
     from taugym.controllers import CONTROLLERS
     from taugym.envs.sources import env_source
 

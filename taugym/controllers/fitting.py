@@ -23,10 +23,12 @@ class Search:
     Args:
         low: The least value to try. If it is above 0, the scale is logarithmic.
         high: The greatest.
+        published: What `@published=true` gives a law, if tuning has moved the default from that.
     """
 
     low: float
     high: float
+    published: float | None = None
 
 
 class Default(float):
@@ -39,6 +41,13 @@ class DefaultCount(int):
 
 class DefaultGain(float):
     """Likewise, for a gain on τ, which a slow robot lowers."""
+
+    unscaled: float  # once it has been lowered
+
+    def scaled(self, factor: float) -> "DefaultGain":
+        gain = DefaultGain((unscaled := getattr(self, "unscaled", float(self))) * factor)
+        gain.unscaled = unscaled
+        return gain
 
 
 DEFAULT_FOV = Default(FIELD_OF_VIEW)
@@ -61,6 +70,7 @@ class Law(BatchPolicy):
 
     embodiment = Embodiment()
     needs: ClassVar[tuple[str, ...]] = "ttt", "confidence", "velocity"
+    shorthands: ClassVar[dict[str, tuple[str, ...]]] = {}  # names that set several parameters
 
     def fitted_to(self, known: Mapping[str, Any]) -> Policy:
         own = Embodiment(**{name: known[name] for name in Embodiment._fields if name in known})
@@ -69,7 +79,7 @@ class Law(BatchPolicy):
         changes: dict[str, Any] = {"embodiment": own}
         for name, value in vars(self).items():
             if isinstance(value, DefaultGain):
-                changes[name] = DefaultGain(getattr(type(self), name, value) * slowness)
+                changes[name] = value.scaled(slowness)
             elif isinstance(value, Default | DefaultCount) and name in known:
                 changes[name] = type(value)(known[name])
         fitted = self

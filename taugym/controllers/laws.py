@@ -2,11 +2,11 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import numpy as np
 
-from taugym.controllers.fitting import DEFAULT_FOV, DefaultGain, Law
+from taugym.controllers.fitting import DEFAULT_FOV, DefaultGain, Law, Search
 from taugym.controllers.regions import HORIZON, UPPER, Profile, column_rays
 from taugym.core.arrays import FloatArray, Observation
 
@@ -65,7 +65,7 @@ class TauBalancing(SteeringLaw):
             the other laws' default gains on τ fall with the square of its `max_speed`.
     """
 
-    gain: float = DefaultGain(1.0)
+    gain: Annotated[float, Search(0.1, 10, published=1.0)] = DefaultGain(1.0)
 
     def turn_rate(self, profile: Profile) -> FloatArray:
         return float(self.gain) * _imbalance(profile)
@@ -81,8 +81,8 @@ class TauBalancingFixed(SteeringLaw):
     """
 
     guesses = False  # a turn blinds raw flow on one side, and a guess there would tighten the turn
-    far_gain: float = DefaultGain(0.5)
-    middle_gain: float = DefaultGain(0.2)
+    far_gain: Annotated[float, Search(0.05, 5, published=0.5)] = DefaultGain(0.5)
+    middle_gain: Annotated[float, Search(0.02, 2, published=0.2)] = DefaultGain(0.2)
 
     def turn_rate(self, profile: Profile) -> FloatArray:
         far_left, left, _, right, far_right = profile.regions
@@ -103,7 +103,7 @@ class SingleWall(SteeringLaw):
 
     rows = HORIZON
     distance: float = 1.0
-    gain: float = DefaultGain(1.0)
+    gain: Annotated[float, Search(0.1, 10, published=1.0)] = DefaultGain(1.0)
     fov: float = DEFAULT_FOV
 
     def turn_rate(self, profile: Profile) -> FloatArray:
@@ -122,9 +122,10 @@ class TauSwitching(Law):
         fov: The camera's view, in radians; by default the environment's.
     """
 
+    shorthands: ClassVar = {"gain": ("balancing_gain", "wall_gain")}
     distance: float = SingleWall.distance
-    balancing_gain: float = TauBalancing.gain
-    wall_gain: float = SingleWall.gain
+    balancing_gain: Annotated[float, Search(0.1, 10, published=1.0)] = TauBalancing.gain
+    wall_gain: Annotated[float, Search(0.1, 10, published=1.0)] = SingleWall.gain
     fov: float = DEFAULT_FOV
 
     def act(self, observation: Observation, memory: FloatArray) -> FloatArray:

@@ -2,11 +2,11 @@
 
 import math
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import numpy as np
 
-from taugym.controllers.fitting import Default, Law
+from taugym.controllers.fitting import Default, Law, Search
 from taugym.core.arrays import BoolArray, FloatArray, Observation
 from taugym.core.timing import CONTROL_PERIOD
 from taugym.robots import arm
@@ -55,15 +55,15 @@ class Reactive(Law):
     memory_size = 3 * (_PLACES + _COMMANDS)
     action_size = 4
     needs: ClassVar[tuple[str, ...]] = "target", "hand"
-    gain: float = 4.3
-    standoff_distance: float = 0.095
-    standoff_speed: float = 0.33
-    prediction_time: float = 0.16
-    grasp_distance: float = 0.034
-    grasp_speed: float = 0.22
-    hold_tolerance: float = 0.012
-    hold_distance: float = 0.135
-    withdrawal_speed: float = 0.04
+    gain: Annotated[float, Search(2.5, 7.5, published=4.3)] = 4.3
+    standoff_distance: Annotated[float, Search(0.05, 0.16, published=0.095)] = 0.095
+    standoff_speed: Annotated[float, Search(0.2, 0.55, published=0.33)] = 0.33
+    prediction_time: Annotated[float, Search(0.08, 0.32, published=0.16)] = 0.16
+    grasp_distance: Annotated[float, Search(0.025, 0.046, published=0.034)] = 0.034
+    grasp_speed: Annotated[float, Search(0.15, 0.25, published=0.22)] = 0.22
+    hold_tolerance: Annotated[float, Search(0.008, 0.018, published=0.012)] = 0.012
+    hold_distance: Annotated[float, Search(0.09, 0.2, published=0.135)] = 0.135
+    withdrawal_speed: Annotated[float, Search(0.02, 0.08, published=0.04)] = 0.04
     delay: float = Default(0.1)
 
     def goal(self, observation: Observation, paddle: FloatArray, hand: FloatArray) -> FloatArray:
@@ -134,8 +134,8 @@ class Intercept(Reactive):
     """
 
     needs = (*Reactive.needs, "forecast")
-    lead_time: float = 0.08
-    extrapolation_time: float = 0.05
+    lead_time: Annotated[float, Search(0.03, 0.2, published=0.08)] = 0.08
+    extrapolation_time: Annotated[float, Search(0.02, 0.12, published=0.05)] = 0.05
 
     def goal(self, observation: Observation, paddle: FloatArray, hand: FloatArray) -> FloatArray:
         forecast, age = observation["forecast"], observation["target"][:, 5:]

@@ -1,10 +1,11 @@
 """A law for lanes between rows of plants, where τ Balancing would steer into every gap."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
-from taugym.controllers.fitting import DEFAULT_FOV, Law
+from taugym.controllers.fitting import DEFAULT_FOV, Law, Search
 from taugym.controllers.regions import column_rays
 from taugym.controllers.unknown import fill_unknown
 from taugym.core.arrays import FloatArray, Observation
@@ -36,9 +37,9 @@ class TauRows(Law):
     """
 
     memory_size = 3
-    gain: float = 1.5
-    clearance: float = 0.5
-    turn_cost: float = 0.2
+    gain: Annotated[float, Search(0.5, 5, published=1.5)] = 1.5
+    clearance: Annotated[float, Search(0.25, 1, published=0.5)] = 0.5
+    turn_cost: Annotated[float, Search(0.04, 1, published=0.2)] = 0.2
     fov: float = DEFAULT_FOV
 
     def act(self, observation: Observation, memory: FloatArray) -> FloatArray:

@@ -2,10 +2,11 @@
 
 import functools
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
-from taugym.controllers.fitting import DEFAULT_FOV, DefaultGain, Law
+from taugym.controllers.fitting import DEFAULT_FOV, DefaultGain, Law, Search
 from taugym.controllers.laws import SingleWall, TauSwitching
 from taugym.core.arrays import FloatArray, Observation, record_type
 
@@ -32,11 +33,12 @@ class SenseAct(Law):
     """
 
     needs = (*Law.needs, "dt")
+    shorthands = TauSwitching.shorthands
     sense_time: float = 0.4
     act_time: float = 0.25
     distance: float = SingleWall.distance
-    balancing_gain: float = DefaultGain(0.6)
-    wall_gain: float = DefaultGain(0.6)
+    balancing_gain: Annotated[float, Search(0.1, 10, published=0.6)] = DefaultGain(0.6)
+    wall_gain: Annotated[float, Search(0.1, 10, published=0.6)] = DefaultGain(0.6)
     fov: float = DEFAULT_FOV
 
     def blank_memory(self, observation: Observation) -> FloatArray:

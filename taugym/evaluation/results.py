@@ -2,7 +2,9 @@
 
 import functools
 import io
+import json
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -51,6 +53,13 @@ def _is(stored: Any, given: Any) -> bool:
     return bool(stored == given)
 
 
+def _json_or_text(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError:
+        return text
+
+
 def _has(options: dict[str, Any], asked: dict[str, Any]) -> bool:
     return all(name in options and _is(options[name], value) for name, value in asked.items())
 
@@ -85,7 +94,14 @@ class Trial:
     def labels(self) -> dict[str, Any]:
         """What a table's row starts with. An option gives way to a metric of the same name."""
         options = {f"{k} (option)" if k in self.columns else k: v for k, v in self.setting.items()}
-        return {"policy": self.policy} | options
+        taken = {"policy", "episodes", *self.columns, *options}
+        own = {f"{k} (parameter)" if k in taken else k: v for k, v in self.parameters.items()}
+        return {"policy": self.policy} | options | own
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """Those in the policy's name, as a sweep puts them there."""
+        return {k: _json_or_text(v) for k, v in re.findall(r"@(\w+)=([^@ ]*)", self.policy)}
 
     @property
     def _identities(self) -> IntArray:
@@ -156,14 +172,15 @@ class Results:
 
         Args:
             policy: Its name.
-            setting: Enough of the swept options to tell one, each as it was given.
+            setting: Enough of the swept options and parameters to tell one, each as it was given.
         """
-        if policy not in (names := [trial.policy for trial in self.trials]):
-            raise unknown("policy", policy, names)
-        own = [trial for trial in self.trials if trial.policy == policy]
-        found = [t for t in own if _has(self.options | t.setting, setting)]
+        own = [trial for trial in self.trials if f"{trial.policy}@".startswith(f"{policy}@")]
+        if not own:
+            raise unknown("policy", policy, (trial.policy for trial in self.trials))
+        found = [t for t in own if _has(t.parameters | self.options | t.setting, setting)]
+        found = [trial for trial in found if trial.policy == policy] or found
         if len(found) != 1:
-            settings = "; ".join(describe(trial.setting) for trial in own) or "none"
+            settings = "; ".join(describe(t.parameters | t.setting) for t in own) or "none"
             raise UsageError(f"{len(found)} trials of {policy} match. Its settings: {settings}.")
         return found[0]
 
