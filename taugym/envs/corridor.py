@@ -1,6 +1,6 @@
 """`TTTCorridor-v0`."""
 
-from typing import Any, ClassVar, cast
+from typing import ClassVar, cast
 
 from taugym.core.arrays import IntArray
 from taugym.envs.adapters import SingleEnv, init_with
@@ -13,12 +13,6 @@ from taugym.sim.worlds.families import CORRIDORS
 class CorridorOptions(NavigationOptions):
     family = CORRIDORS
     REGISTRIES: ClassVar = NavigationOptions.REGISTRIES | {"layout": CORRIDORS.registry}
-
-    @classmethod
-    def layouts_left_open(cls, given: dict[str, Any]) -> list[str]:
-        """The office runs only when it is named, since it has a kernel of its own to compile."""
-        names = super().layouts_left_open(given)
-        return [name for name in names if not CORRIDORS.layouts[name].kernel]
 
 
 class Corridor(Navigation):
@@ -56,7 +50,7 @@ class CorridorEnv(SingleEnv):
 
     ## End
     Terminated at the goal, on contact, or 3 m from the wall of `single_wall`. Truncated after
-    twice the time that the course needs, plus 10 s.
+    twice the time that the course needs, plus 10 s; in `dead_ends`, after double that.
 
     ## Arguments
     `help(CorridorEnv)` and `taugym list` give each option with its default.

@@ -82,7 +82,7 @@ class Navigation(BatchedEnv):
 
     @classmethod
     def policies_for(cls, given: dict[str, Any]) -> tuple[str, ...]:
-        if given.get("control") == "turn+speed":
+        if cls.options_type.control_for(given) == "turn+speed":
             return "tau-gap", "ppo"
         return cls.event_policies if given.get("perception") == "events" else cls.usual_policies
 

@@ -2,10 +2,10 @@
 
 import contextlib
 import math
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import Field, ValidationInfo, field_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from taugym.core.camera import Camera
 from taugym.core.settings import Parsed, field
@@ -60,6 +60,19 @@ class NavigationOptions(EventOptions, TaskOptions, DrivingOptions, WorldOptions)
         default=None, ge=1, description="time limit; by default twice the course's time, plus 10 s"
     )
     threads: int | None = THREADS
+
+    @classmethod
+    def control_for(cls, given: dict[str, Any]) -> Any:
+        """The one that is given, or else the one that a named layout brings."""
+        named = np.array(given.get("layout", ()), object).ravel().tolist()
+        bringing = (name for name, each in cls.family.layouts.items() if each.brings_speed_control)
+        return given.get("control", "turn+speed" if any(n in named for n in bringing) else "turn")
+
+    @model_validator(mode="after")
+    def _control_of_the_layout(self) -> Self:
+        if "control" not in self.model_fields_set:
+            vars(self)["control"] = self.control_for({"layout": self.layout})
+        return self
 
     @field_validator(*PARAMETERS, mode="before")
     @classmethod

@@ -36,7 +36,8 @@ class VineyardEnv(SingleEnv):
 
     ## End
     Terminated at the goal, on contact with a trunk or post, or when the robot's centre crosses
-    either row. Truncated after twice the time that the course needs, plus 10 s.
+    either row. Truncated after twice the time that the course needs, plus 10 s. `headland` leads
+    round into the next lane, and gives half as long again.
 
     ## Arguments
     `help(VineyardEnv)` and `taugym list` give each option with its default.

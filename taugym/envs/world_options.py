@@ -133,8 +133,12 @@ class WorldOptions(Options):
     def layouts_left_open(cls, given: dict[str, Any]) -> list[str]:
         if given.keys() & {"layout", "world"}:
             return []
-        sets_speed, layouts = given.get("control") == "turn+speed", cls.family.layouts
-        return [name for name in layouts if sets_speed or not layouts[name].needs_speed_control]
+        sets_speed = given.get("control") == "turn+speed"
+        return [
+            name
+            for name, layout in cls.family.layouts.items()
+            if not layout.only_when_named and (sets_speed or not layout.needs_speed_control)
+        ]
 
     def _own_worlds(self, robot: Robot = JACKAL) -> list[OwnWorld]:
         shared = (

@@ -70,7 +70,7 @@ def _is_blocked(person: Record, setting: Record, others: Array) -> bool:
 
 
 @inline
-def _is_seen(person: Record, body: Record, yaw: float, spread: float) -> bool:
+def is_seen(person: Record, body: Record, yaw: float, spread: float) -> bool:
     dx, dy = person.x - body.x, person.y - body.y
     cos, sin = math.cos(body.heading + yaw), math.sin(body.heading + yaw)
     return bool(abs(dy * cos - dx * sin) < spread * (dx * cos + dy * sin))
@@ -80,7 +80,7 @@ def _is_seen(person: Record, body: Record, yaw: float, spread: float) -> bool:
 def _walk(person: Record, world: World, others: Array, body: Record, spread: float) -> None:
     period = world.setting.period
     unseen_distance = _UNSEEN_DISTANCE + max(world.setting.robot_reach - _REACH, 0.0)
-    seen = _is_seen(person, body, world.setting.camera_yaw, spread)
+    seen = is_seen(person, body, world.setting.camera_yaw, spread)
     if not seen and _approaches(person, body.x, body.y, unseen_distance):
         person.speed = 0.0
         return

@@ -24,6 +24,7 @@ PERSON = record_type(
     speed=np.float64,
     pace=np.float64,  # the speed that they like; 0 for someone who stands
     turn_left=np.float64,  # radians still to turn on the spot
+    in_view=np.float64,  # seconds for which the robot has had them coming at it, in a rush
     stride=np.float64,
     height=np.float64,
     girth=np.float64,

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Collection, Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from taugym.core.timing import CONTROL_PERIOD
 from taugym.jit.compiled import kernel
 from taugym.jit.vectors import moved, oriented, read, write
 from taugym.robots.wheeled import JACKAL, Robot
-from taugym.sim import crowd
+from taugym.sim import crowd, rush
 from taugym.sim.body import BODY, ROUTE_WINDOW, Motion, find_goals, follow_route
 from taugym.sim.footprints import clearance
 from taugym.sim.meshes.library import Library
@@ -28,6 +29,7 @@ from taugym.sim.render.frames import CHANNELS, render_frames
 from taugym.sim.render.lidar import Beams, render_scans
 from taugym.sim.render.view import LEVEL_LABEL, VIEWPOINT
 from taugym.sim.unicycle import KinematicMotion, rest_on_ground
+from taugym.sim.worlds.families import RUSH
 from taugym.sim.worlds.model import Worlds, fit_robot, world_at
 from taugym.sim.worlds.sources import WorldSource
 
@@ -160,7 +162,8 @@ class SimulatedRig(Rig):
         if most := max(self.worlds.settings["people"][ids].tolist()):
             if most > self.people.shape[1]:
                 self.people = np.hstack([self.people, np.zeros((len(self.bodies), most), PERSON)])
-            crowd.gather(self.worlds, self.people, ids, seeds)
+            for kind, rows in self._crowds(ids):
+                kind.gather(self.worlds, self.people, ids[rows], seeds[rows])
         if poses is not None:
             self.worlds.settings["start"][ids] = poses
         stuck = _put_at_start(self.worlds, self.bodies, ids, speed, poses is not None)
@@ -179,11 +182,19 @@ class SimulatedRig(Rig):
         if self.event_sensor:
             self.event_sensor.restart(ids, seeds)
 
+    def _crowds(self, ids: IntArray) -> list[tuple[ModuleType, Any]]:
+        """What moves people, and for which rows. Neither kind is compiled until it is met."""
+        rushing = self.worlds.settings["layout"][ids] == RUSH
+        if 0 < (count := np.count_nonzero(rushing)) < len(ids):
+            return [(rush, rushing), (crowd, ~rushing)]
+        return [(rush if count else crowd, slice(None))]
+
     def command(self, ids: IntArray, velocity: FloatArray) -> None:
         if self.lifelike:
             self.lifelike.leave(ids)
         if self.people.size:
-            crowd.walk(self.worlds, self.people, self.bodies, self.viewpoints, ids)
+            for kind, rows in self._crowds(ids):
+                kind.walk(self.worlds, self.people, self.bodies, self.viewpoints, ids[rows])
         self._motion.drive(ids, self.randomization.delayed(ids, velocity))
         self.library.terrains.lift(self.worlds.settings, self.bodies, ids)
 

@@ -67,6 +67,7 @@ def assert_restores(make, before, after):
     ("env_id", "options", "steps"),
     [
         (CORRIDOR, {"layout": "crowd", "randomize": True, "observe": ["lidar"]}, 20),
+        (CORRIDOR, {"layout": ["rush", "dead_ends"]}, 20),
         (VINEYARD, {"randomize": True}, 20),
         (CORRIDOR, {"layout": "field", "control": "turn+speed", "guard": True}, 40),
         (CORRIDOR, {"perception": "flow", "image_noise": 3} | SMALL, 3),

@@ -14,6 +14,7 @@ NARROWEST_GAP = 0.9  # in clutter, unless that is over _GAP_SHARE of the width
 _GAP_SHARE = 0.6
 OFFICE_SHAPES_A_METRE = 36  # at most
 MAX_PEOPLE = 254  # a label image has no more values
+RUSH_PEOPLE = 20
 WALL_LEASH = 3.0  # on `single_wall`, going further than this from the wall fails
 
 
@@ -22,13 +23,22 @@ def usual_room(length: float) -> tuple[int, int]:
 
 
 @subroutine
-def _keep_places_for_people(world: World, length: float) -> None:
-    """Whole groups of shapes, which `crowd.gather` makes into pedestrians."""
-    setting, rng, nowhere = world.setting, world.rng, (0.0, 0.0, -100.0)
-    setting.people = min(int(uniform(rng, 0.3, 0.5) * length), MAX_PEOPLE)
-    setting.first_pedestrian = group_count(world)
+def _keep_places(world: World, people: int) -> None:
+    """Whole groups of shapes, which `gather` in `crowd` or `rush` makes into pedestrians."""
+    setting, nowhere = world.setting, (0.0, 0.0, -100.0)
+    setting.people, setting.first_pedestrian = people, group_count(world)
     while setting.shape_count < (setting.first_pedestrian + setting.people) * GROUP_SIZE:
         add_limb(world, nowhere, nowhere, 0.0, Surface.HAIR.value)
+
+
+@inline
+def _keep_places_for_crowd(world: World, length: float) -> None:
+    _keep_places(world, min(int(uniform(world.rng, 0.3, 0.5) * length), MAX_PEOPLE))
+
+
+@inline
+def _keep_places_for_rush(world: World, length: float) -> None:
+    _keep_places(world, RUSH_PEOPLE + 0)
 
 
 @subroutine
@@ -136,7 +146,7 @@ CLUTTER = Layout(
 )
 SINGLE_WALL = Layout(walls=1)
 CROWD = Layout(
-    fill=_keep_places_for_people,
+    fill=_keep_places_for_crowd,
     unused_draws=1,
     widths=(3.0, 5.0),
     allowed_widths=(1.0, 20.0),
@@ -150,4 +160,23 @@ OFFICE = Layout(
     gap=lambda width, robot: min(NARROWEST_GAP, width) * (robot.height <= 2.0),  # under lintels
     shapes=lambda length, width: int(OFFICE_SHAPES_A_METRE * (1.3 * length + 20)),
     surfaces=SURFACES + 16,
+    only_when_named=True,
+)
+DEAD_ENDS = Layout(
+    kernel="taugym.sim.worlds.dead_ends:generate",
+    widths=(1.2, 1.6),
+    allowed_widths=(0.8, 3.9),  # a wider branch would be over 4 m deep
+    gap=lambda width, robot: width - (2 * robot.reach - robot.width),  # it must turn round
+    shapes=lambda length, width: int(10 * length),
+    waypoints=lambda length: int(1.3 * length),
+    only_when_named=True,
+    needs_speed_control=True,
+    brings_speed_control=True,
+)
+RUSH = CROWD._replace(
+    fill=_keep_places_for_rush,
+    widths=(4.0, 4.0),
+    allowed_widths=(3.0, 20.0),
+    shapes=lambda length, width: GROUP_SIZE * (RUSH_PEOPLE + 1),
+    only_when_named=True,
 )

@@ -21,6 +21,7 @@ def begin(world: World, inset: float, off_centre_at: float) -> None:
     """
     setting, rng, width = world.setting, world.rng, world.setting.width
     setting.shape_count = setting.waypoint_count = setting.people = 0
+    setting.search_time = 0.0
     setting.goal_radius = setting.left_limit = setting.right_limit = ENDLESS
     heading = either_sign(rng) * uniform(rng, 0.1, 0.3)
     spread = min(width / off_centre_at, 1.0)

@@ -26,6 +26,9 @@ _CORRIDORS = Registry(
         "crowd": corridor.CROWD,
         "field": "taugym.sim.worlds.field:FIELD",
         "office": corridor.OFFICE,
+        "doorways": "taugym.sim.worlds.doorways:DOORWAYS",
+        "dead_ends": corridor.DEAD_ENDS,
+        "rush": corridor.RUSH,
     },
 )
 _VINEYARDS = Registry(
@@ -36,6 +39,7 @@ _VINEYARDS = Registry(
         "curved": vineyard.CURVED,
         "gaps": vineyard.GAPS,
         "sparse": vineyard.SPARSE,
+        "headland": vineyard.HEADLAND,
     },
 )
 _bend_corridor = switch([each.bend for each in built_in(_CORRIDORS).values()])
@@ -52,7 +56,7 @@ def _generate_corridors(
     for row in range(len(ids)):
         world = world_at(worlds, ids[row])
         layout = draw_layout(world, seeds[row], layouts)
-        if layout.has_kernel:
+        if not layout.is_own:
             continue
         course.begin(world, 0.0, 2.0)
         goal, side = length * uniform(world.rng, 1.0, 1.3), either_sign(world.rng)
@@ -74,6 +78,8 @@ def _generate_vineyards(
     for row in range(len(ids)):
         world = world_at(worlds, ids[row])
         layout = draw_layout(world, seeds[row], layouts)
+        if not layout.is_own:
+            continue
         vineyard.begin(world)
         goal = length * uniform(world.rng, 1.0, 1.3)
         course.finish(world, _bend_vineyard(layout.number, world, 1.0), goal)
@@ -89,3 +95,4 @@ def _generate_vineyards(
 
 CORRIDORS = WorldGenerator(_CORRIDORS, corridor.usual_room, _generate_corridors)
 VINEYARDS = WorldGenerator(_VINEYARDS, vineyard.usual_room, _generate_vineyards)
+RUSH = list(CORRIDORS.layouts).index("rush")  # its number in a world's setting

@@ -49,10 +49,13 @@ class Layout(NamedTuple):
     gap: Callable[[float, Robot], float] = lambda width, robot: width  # the narrowest on the way
     # Room for shapes beyond its family's usual, by the least length and the greatest width.
     shapes: Callable[[float, float], int] = lambda length, width: 0
+    waypoints: Callable[[float], int] = lambda length: 0  # likewise, by the least length
     surfaces: int = SURFACES  # rows of materials
     kernel: str = ""  # `module:name` of one that builds it in place of its family's, when needed
     in_mixed: bool = False
+    only_when_named: bool = False  # a comparison leaves it out, since it has more to compile
     needs_speed_control: bool = False
+    brings_speed_control: bool = False  # which is then the default
 
     def check(self, name: str, widths: tuple[float, float], robot: Robot) -> None:
         if (gap := max(self.gap(widths[0], robot), 0)) <= robot.width:

@@ -18,7 +18,7 @@ _LAYOUT = record_type(
     number=np.int64,
     walls=np.int64,
     unused_draws=np.int64,
-    has_kernel=np.bool_,
+    is_own=np.bool_,  # whether the kernel that gets this table is the one to build it
     narrowest=np.float64,
     widest=np.float64,
 )
@@ -71,18 +71,20 @@ class WorldGenerator:
             layout, number = self.layouts[name], list(self.layouts).index(name)
             layout.check(name, widths := width or layout.widths, robot)
             extra = max(extra, layout.shapes(length, widths[1]))
-            rows.append((number, layout.walls, layout.unused_draws, bool(layout.kernel), *widths))
-        arguments = np.array(rows, _LAYOUT), int(texture), length
-        used = [self.layouts[name] for name in drawn]
-        kernels = sorted({each.kernel for each in used}, reverse=True)  # the family's comes last
-        generate = [pkgutil.resolve_name(each) if each else self._generate for each in kernels]
+            rows.append((number, layout.walls, layout.unused_draws, False, *widths))
+        used, kernels = [self.layouts[name] for name in drawn], []
+        for kernel in sorted({each.kernel for each in used}, reverse=True):
+            table = np.array(rows, _LAYOUT)
+            table["is_own"] = [each.kernel == kernel for each in used]
+            kernels.append((pkgutil.resolve_name(kernel) if kernel else self._generate, table))
+        waypoints += max(each.waypoints(length) for each in used)
         room = shapes + extra, waypoints, max(each.surfaces for each in used)
-        return Generated(generate, arguments, room)
+        return Generated(kernels, (int(texture), length), room)
 
 
 @dataclass(frozen=True)
 class Generated:
-    kernels: Sequence[Callable[..., None]]  # each skips the seeds that draw a layout of another
+    kernels: Sequence[tuple[Callable[..., None], Array]]  # each with its table of layouts
     arguments: tuple[Any, ...]
     room: tuple[int, int, int]
 
@@ -90,6 +92,6 @@ class Generated:
         return allocate(count, *self.room)
 
     def rebuild(self, worlds: Worlds, ids: IntArray, seeds: IntArray) -> Worlds:
-        for generate in self.kernels:
-            generate(worlds, ids, seeds, *self.arguments)
+        for generate, layouts in self.kernels:
+            generate(worlds, ids, seeds, layouts, *self.arguments)
         return worlds

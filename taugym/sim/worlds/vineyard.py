@@ -200,3 +200,6 @@ def _lane(gap_chance: float = 0.02, winter: bool = False) -> Layout:
 
 STRAIGHT, GAPS, SPARSE = _lane(), _lane(gap_chance=0.14), _lane(winter=True)
 CURVED = STRAIGHT._replace(bend=_curve)
+HEADLAND = STRAIGHT._replace(
+    kernel="taugym.sim.worlds.headland:generate", in_mixed=False, only_when_named=True
+)

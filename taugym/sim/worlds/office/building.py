@@ -169,7 +169,7 @@ def generate(
     """Rebuild those of the worlds `ids` whose seeds draw an office."""
     for row in range(len(ids)):
         world = world_at(worlds, ids[row])
-        if draw_layout(world, seeds[row], layouts).has_kernel:
+        if draw_layout(world, seeds[row], layouts).is_own:
             _build(world, length)
             build.enclose_all(world)
             decorate(world, seeds[row], texture)
