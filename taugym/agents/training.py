@@ -15,6 +15,7 @@ from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from taugym.agents.checkpoints import read_agent
 from taugym.agents.configs import EnvRunConfig
 from taugym.agents.export import check_exportable, export_agent
+from taugym.agents.layouts import layouts_of
 from taugym.agents.recipes import RECIPES, Recipe, settings_for
 from taugym.agents.vec_env import BatchVecEnv
 from taugym.core.errors import UsageError, unknown
@@ -31,6 +32,7 @@ from taugym.trained.fit import NORMALIZING, learns_statistics, refuse
 
 CHECKPOINT, _REPLAY, _EXPORT = "checkpoint.zip", "replay.pkl", "policy.onnx"
 _CURVE_POINTS = 200
+_INHERITED = {"met_unknown", "layouts"}  # what fine-tuning adds to in a record
 
 
 class AgentConfig(EnvRunConfig):
@@ -71,6 +73,8 @@ class _Recorder(BaseCallback):
         earlier = getattr(self.model, "trained_on", (0, {"met_unknown": self._last_point > 0}))[1]
         self._record = earlier | _conditions(venv)
         self._record["met_unknown"] |= "ttt" not in venv.keys
+        layouts = layouts_of(venv.batch.options).union(earlier.get("layouts") or ())
+        self._record["layouts"] = sorted(layouts)
 
     def _on_step(self) -> bool:
         if not self._record["met_unknown"]:
@@ -184,7 +188,7 @@ def prepare(
     model = recipe.algorithm(env=venv, seed=seed, stats_window_size=300, **settings)
     if earlier:
         model.policy.load_state_dict(model.policy.state_dict() | earlier.agent.state_dict())
-        vars(model)["trained_on"] = 0, {"met_unknown": earlier.trained_on.met_unknown}
+        vars(model)["trained_on"] = 0, earlier.trained_on.model_dump(include=_INHERITED)
     return model, config
 
 

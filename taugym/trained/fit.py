@@ -64,6 +64,7 @@ class TrainedOn(BaseModel):
     grid_size: tuple[int, int] = (COLUMNS, ROWS)
     camera_yaw: float = 0
     lidar_fov: float = Lidar.fov
+    layouts: list[str] | None = None  # such as "corridor/clutter"
     raw: bool = False  # whether it saw the observation itself, through no wrapper
     met_unknown: bool = True  # cells of the τ grid
     under_sky: bool = False  # where a small unknown patch is most likely sky
