@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from taugym.api import Results, compare, load_policy, load_results
     from taugym.api.registration import register
     from taugym.api.scoring import evaluate_perception
+    from taugym.api.tuning import tune
     from taugym.robots.wheeled import Robot
     from taugym.tasks.metrics import Metric
     from taugym.tasks.task import Task
@@ -37,6 +38,7 @@ __all__ = [
     "perception",
     "register",
     "testing",
+    "tune",
     "wrappers",
 ]
 _HOMES = dict.fromkeys(["Results", "compare", "load_policy", "load_results"], "api") | {
@@ -45,6 +47,7 @@ _HOMES = dict.fromkeys(["Results", "compare", "load_policy", "load_results"], "a
     "Task": "tasks.task",
     "evaluate_perception": "api.scoring",
     "register": "api.registration",
+    "tune": "api.tuning",
 }
 
 

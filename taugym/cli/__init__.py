@@ -24,6 +24,7 @@ from taugym.cli import (
     terminal,
     tracks,
     train,
+    tune,
     video,
 )
 from taugym.core.errors import UsageError
@@ -51,6 +52,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command("compare")(compare.compare)
+app.command("tune")(tune.tune)
 app.command("leaderboard")(suites.leaderboard)
 app.command("barn")(suites.barn)
 app.command("run")(run.run)

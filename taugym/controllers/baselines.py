@@ -64,6 +64,7 @@ class AtFullSpeed(BatchPolicy):
     def __init__(self, law: BatchPolicy) -> None:
         self.law = law
         vars(self).update(needs=law.needs, blank_memory=law.blank_memory)
+        self.shrinks = getattr(law, "shrinks", False)
 
     def fitted_to(self, known: Mapping[str, Any]) -> Policy:
         return AtFullSpeed(cast(BatchPolicy, self.law.fitted_to({**known, "action_size": 1})))

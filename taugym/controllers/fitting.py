@@ -69,6 +69,7 @@ class Law(BatchPolicy):
     """A policy whose defaults follow the robot."""
 
     embodiment = Embodiment()
+    shrinks = True  # all that it keeps is in `memory`, so robots that have finished can drop out
     needs: ClassVar[tuple[str, ...]] = "ttt", "confidence", "velocity"
     shorthands: ClassVar[dict[str, tuple[str, ...]]] = {}  # names that set several parameters
 

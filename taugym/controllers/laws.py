@@ -19,6 +19,7 @@ def _as_action(turn_rate: FloatArray, law: Law) -> FloatArray:
 class SteeringLaw(Law):
     """A policy that needs only `turn_rate`."""
 
+    shrinks = False  # a user's law may keep something of each robot for itself
     rows: ClassVar[slice] = UPPER  # of a grid of ten; that band is averaged into its profile
     guesses: ClassVar[bool] = True  # as for `Profile.of`
 

@@ -43,11 +43,18 @@ def drive(batch: BatchedEnv, policy: Policy, seeds: IntArray) -> Iterator[tuple[
     batch.reset(running, seeds)
     observation, outcomes = batch.observe(running)
     yield running, outcomes
-    # A policy's state is opaque, so its batch keeps its size while episodes end.
-    state, starts = None, np.ones(len(seeds), bool)
+    # Most policies' state is opaque, so their batch keeps its size while episodes end.
+    state, starts, asked = None, np.ones(len(seeds), bool), running
+    actions: Array = np.zeros(0)
     while len(running):
         try:
-            actions, state = _predict(policy, observation, state, starts, batch)
+            if len(running) < len(seeds) and getattr(policy, "shrinks", False):
+                if state and len(running) < len(asked):
+                    state, asked = (state[0][np.isin(asked, running)],), running
+                seen = map_leaves(lambda rows, at=running: rows[at], observation)
+                actions[running], state = _predict(policy, seen, state, starts[running], batch)
+            else:
+                actions, state = _predict(policy, observation, state, starts, batch)
         except Exception as error:
             blame(error, "the policy", () if batch.is_real else seeds[running])
             raise
