@@ -12,6 +12,7 @@ from typing import Any
 from taugym.api.parameters import Variant, split_parameters, written
 from taugym.api.policies import POLICY_NAMES, load_policy, policy_name, with_their_keys
 from taugym.api.sweeps import split_sweep, variants
+from taugym.api.training_seeds import with_each_run
 from taugym.core.components import Component
 from taugym.core.errors import UsageError
 from taugym.core.workers import Workers
@@ -21,6 +22,8 @@ from taugym.evaluation.results import Results
 from taugym.evaluation.resume_log import ResumeLog, how_to_resume
 from taugym.evaluation.rollouts import try_once
 from taugym.evaluation.storage import save_results
+
+_MOST_IN_MEMORY = 20_000  # trajectories, which is about 2 GB of the corridors'
 
 
 def _by_name(policies: Any) -> dict[str, Any]:
@@ -120,6 +123,7 @@ class Request:
         out: Path | str | None = None,
         overwrite: bool = False,
         resume: bool = False,
+        trajectories: bool = False,
         **options: Any,
     ) -> None:
         named, self.workers = _by_name(policies), Workers(jobs, ray)
@@ -129,11 +133,19 @@ class Request:
             )
         source = simulated_source(env_id, wrappers)
         sweep, parameters = split_sweep(sweep or {}, source, named.values())
-        named = variants(named, parameters)
+        named, runs = with_each_run(variants(named, parameters))
         makers = {k: functools.partial(load_policy, _from_anywhere(p)) for k, p in named.items()}
         options = with_their_keys(named.values(), options)
         commands = {name: _command(policy) for name, policy in named.items()}
-        self.comparison = Comparison(source, makers, episodes, seed, sweep, options, commands)
+        self.comparison = Comparison(
+            source, makers, episodes, seed, sweep, options, commands, runs, trajectories
+        )
+        total = episodes * len(makers) * len(self.comparison.settings)
+        if trajectories and out is None and total > _MOST_IN_MEMORY:
+            raise UsageError(
+                f"That is {total:,} trajectories, and the limit in memory is {_MOST_IN_MEMORY:,}. "
+                "Give a folder as `out`."
+            )
         self._resume_log = None
         if out is not None:
             versions = [_fingerprint(*each, self.comparison) for each in named.items()]
@@ -178,6 +190,7 @@ def compare(
     out: Path | str | None = None,
     overwrite: bool = False,
     resume: bool = False,
+    trajectories: bool = False,
     **options: Any,
 ) -> Results:
     """Run each policy on the seeds from `seed` up, under every combination in `sweep`.
@@ -185,7 +198,8 @@ def compare(
     Args:
         env_id: Any registered id, or a factory `make(**options)`; also `file.py:Id-v0`,
             `file.py:name` or `module:name`.
-        policies: Anything that `load_policy` takes. A dictionary gives them names.
+        policies: Anything that `load_policy` takes, or a folder from `train --seeds`, whose runs
+            are pooled. A dictionary gives them names.
         episodes: For each policy and setting.
         wrappers: Innermost first. Each takes an environment and returns one.
         seed: The first.
@@ -196,8 +210,9 @@ def compare(
         out: A folder for the tables and the report.
         overwrite: Replace an earlier comparison in `out`.
         resume: Go on from what an interrupted comparison left in `out`.
+        trajectories: Keep every step of every episode, as `trial.trajectories[seed]`.
         options: For the environment.
     """
     how: dict[str, Any] = {"seed": seed, "sweep": sweep, "jobs": jobs, "ray": ray}
     how |= {"out": out, "overwrite": overwrite, "resume": resume, "wrappers": wrappers}
-    return Request(env_id, policies, episodes, **how | options).run()
+    return Request(env_id, policies, episodes, trajectories=trajectories, **how | options).run()

@@ -129,7 +129,10 @@ def _named(name: str, batch: BatchedEnv | None, parameters: dict[str, Any]) -> A
     elif (path / "policy.onnx").is_file():
         path = path / "policy.onnx"
     elif path.is_dir() and (inner := sorted(path.glob("seed-*"))):
-        raise UsageError(f"{name} holds an agent for each seed. Give one, such as {inner[0]}.")
+        raise UsageError(
+            f"{name} holds an agent for each seed, which only `compare` takes together. "
+            f"Give one, such as {inner[0]}."
+        )
     elif (path / CONFIG_FILE).is_file():
         raise UsageError(
             f"{name} holds no policy.onnx. If its training was cut short, go on with "

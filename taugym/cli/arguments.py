@@ -18,7 +18,7 @@ PERCEPTIONS = (
     "fused, parallax, mobilenettt, flow, flow-derotated, event-fused, event-parallax, events "
     "or file.py:name."
 )
-_OWN_ARGUMENTS = {"seed", "sweep", "episodes", "wrappers"}
+_OWN_ARGUMENTS = {"seed", "sweep", "episodes", "wrappers", "trajectories"}
 _JOB_ARGUMENTS = {"jobs", "ray", "out", "overwrite", "resume"}
 
 EnvId = Annotated[

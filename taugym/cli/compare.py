@@ -1,5 +1,6 @@
 """`taugym compare`."""
 
+import enum
 from pathlib import Path
 from typing import Annotated
 
@@ -21,7 +22,13 @@ from taugym.cli.arguments import (
     parse_names,
     parse_options,
 )
-from taugym.cli.tables import show
+from taugym.cli.tables import show, width
+
+
+class Format(enum.StrEnum):
+    text = enum.auto()
+    markdown = enum.auto()
+    latex = enum.auto()
 
 
 def compare(
@@ -45,6 +52,10 @@ def compare(
     baseline: Annotated[
         Path | None, typer.Option(help="Fail on a significant drop from this saved comparison.")
     ] = None,
+    trajectories: Annotated[
+        bool, typer.Option("--trajectories", help="Store every step of every episode.")
+    ] = False,
+    form: Annotated[Format, typer.Option("--format", help="Of the printed tables.")] = Format.text,
     jobs: Jobs = None,
     ray: Ray = None,
     out: OutFolder = None,
@@ -67,13 +78,17 @@ def compare(
         tried = combinations(split_sweep(swept, source, CONTROLLERS)[0], options)
         policies = usual_policies(source, (options | each for each in tried))
     job = job_arguments(context, "compare")
+    job["trajectories"] = trajectories
     request = Request(source, policies, episodes, seed=seed, sweep=swept, **job, **options)
     gate = Gate(request.comparison, min_success, baseline, job["out"])
     results = request.run()
-    show(results.table())
-    print(f"Report: {job['out'] / 'report.html'}")
+    if piped := form != Format.text:  # then the tables alone go to stdout
+        print(results.to_latex() if form == Format.latex else results.to_markdown(), end="")
+    else:
+        show(results.table(width()))
+    typer.echo(f"Report: {job['out'] / 'report.html'}", err=piped)
     found = list(gate.verdicts(results))
     for text, seeds, replay in found:
-        typer.echo(f"{'Failed' if seeds else 'Passed'}: {text}{replay}", err=bool(seeds))
+        typer.echo(f"{'Failed' if seeds else 'Passed'}: {text}{replay}", err=piped or bool(seeds))
     if any(each.seeds for each in found):
         raise typer.Exit(1)

@@ -3,15 +3,18 @@
 from collections.abc import Iterable, Mapping
 
 from rich import box
-from rich.console import Console
+from rich.console import Console, RenderableType
 from rich.table import Table
 
 
-def show(table: Table) -> None:
+def width() -> int:
     """A pipe or a file gets whole lines, however long."""
-    console = Console(markup=False)
-    console.width = console.width if console.is_terminal else 200
-    console.print(table)
+    console = Console()
+    return console.width if console.is_terminal else 200
+
+
+def show(table: RenderableType) -> None:
+    Console(markup=False, width=width()).print(table)
 
 
 def print_table(rows: Iterable[Mapping[str, object]]) -> None:

@@ -10,7 +10,7 @@ import gymnasium as gym
 import numpy as np
 
 from taugym.core import seeds as seed_ranges
-from taugym.core.arrays import Array, ByteArray, IntArray, Observation
+from taugym.core.arrays import Array, ByteArray, IntArray, Observation, Record
 from taugym.core.errors import UsageError
 from taugym.core.timing import CONTROL_PERIOD
 from taugym.envs.options import Options
@@ -126,6 +126,17 @@ class BatchedEnv(ABC):
 
     def keep_for_drawing(self, ids: IntArray, observations: Observation, outcomes: Array) -> None:  # noqa: B027
         """Note what `draw` needs of a step."""
+
+    def review(self, index: int, last: Record, path: Array, interval: float) -> dict[str, Any]:
+        """The metrics that have no source, for a member whose episode has just ended.
+
+        Args:
+            index: The member.
+            last: Its last outcome.
+            path: Its places from the start.
+            interval: Seconds between them.
+        """
+        return {}
 
     @abstractmethod
     def _reset(self, ids: IntArray, seeds: IntArray, options: dict[str, Any]) -> None: ...

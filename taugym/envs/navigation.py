@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from taugym.core.arrays import Array, ByteArray, FloatArray, IntArray, Observation, extended
+from taugym.core.arrays import Array, ByteArray, FloatArray, IntArray, Observation, Record, extended
 from taugym.core.errors import UsageError, unknown
 from taugym.envs.batch import BatchedEnv
 from taugym.envs.driving_options import SPEED_AGENT
@@ -17,6 +17,7 @@ from taugym.sim.rig import RigConfig, SimulatedRig
 from taugym.sim.worlds.files.plan import MAX_COORDINATE
 from taugym.tasks.metrics import Metrics
 from taugym.tasks.navigate import Navigate, NavigationTerms
+from taugym.tasks.review import review_drive
 from taugym.tasks.runner import TaskRunner
 
 
@@ -124,6 +125,10 @@ class Navigation(BatchedEnv):
         for row, index in enumerate(ids.tolist()):
             self._trails.setdefault(index, []).append(outcomes["pose"][row].copy())
             self._latest[index] = {k: v[row : row + 1].copy() for k, v in observations.items()}
+
+    def review(self, index: int, last: Record, path: Array, interval: float) -> dict[str, Any]:
+        rules = self.options.speed, self.options.sets_speed, self.task.is_custom
+        return review_drive(self.rig.worlds, index, last, path, interval, *rules)
 
     def plan_view(self, index: int) -> PlanView:
         view = plan_view(self.rig.worlds, index)

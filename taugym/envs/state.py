@@ -23,7 +23,7 @@ from taugym.core.errors import UsageError
 from taugym.core.settings import Settings
 from taugym.envs.batch import BatchedEnv
 
-STATE_FORMAT = 1
+STATE_FORMAT = 2
 _CONSTANT = Settings, gym.Space, enum.Enum, PurePath, np.dtype, np.number, type, types.ModuleType
 _ATOMS = frozenset([int, float, bool, str, bytes, type(None), types.FunctionType])
 _Memo = dict[int, Any]  # as `copy.deepcopy` has it: each copy so far, by the id of its original

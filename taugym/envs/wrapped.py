@@ -11,7 +11,7 @@ import gymnasium as gym
 import numpy as np
 from pydantic import ConfigDict
 
-from taugym.core.arrays import Array, ByteArray, IntArray, extended, record_type
+from taugym.core.arrays import Array, ByteArray, IntArray, Record, extended, record_type
 from taugym.core.components import Component, blame
 from taugym.core.errors import UsageError
 from taugym.envs.adapters import SingleEnv
@@ -225,6 +225,9 @@ class WrappedBatch(BatchedEnv):
         if np.ndim(picture) != 3:
             raise UsageError(f'{self._name} gives no picture; that needs render_mode="rgb_array".')
         return np.asarray(picture)
+
+    def review(self, index: int, last: Record, path: Array, interval: float) -> dict[str, Any]:
+        return inner.review(0, last, path, interval) if (inner := self.inner(index)) else {}
 
     def plan_view(self, index: int) -> PlanView:
         if not (inner := self.inner(index)):

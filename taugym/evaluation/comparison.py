@@ -19,10 +19,13 @@ from taugym.envs.batch import BatchedEnv
 from taugym.envs.sources import Env, simulated_source
 from taugym.envs.wrapped import WrappedBatch
 from taugym.evaluation.conditions import Conditions, Digests, conditions_of, file_digests
+from taugym.evaluation.provenance import provenance
 from taugym.evaluation.report import replay_words
-from taugym.evaluation.results import Results, Trial, describe, same_figures
+from taugym.evaluation.results import Results, describe
 from taugym.evaluation.resume_log import ComparisonConfig, ResumeLog
 from taugym.evaluation.shards import Measured, PolicyMaker, Shard, run_shard
+from taugym.evaluation.trajectories import StoredTrajectories, TrajectoryFile
+from taugym.evaluation.trial import Trial, pooled, same_figures
 from taugym.io.digests import digest
 from taugym.tasks.metrics import Metrics
 
@@ -39,6 +42,7 @@ class Setting(NamedTuple):
     conditions: Conditions
     metrics: Metrics
     shard_size: int
+    trained_on: dict[str, list[str] | None]  # by policy, as in `Trial`
 
 
 def combinations(
@@ -59,6 +63,8 @@ class Comparison:
         sweep: Values to try, by option.
         options: For the environment, in every setting.
         commands: What a command line calls each policy, if it can name it.
+        runs: For each policy that is one run in a folder, the folder's name and the training seed.
+        trajectories: Whether to keep every step.
     """
 
     def __init__(
@@ -70,9 +76,12 @@ class Comparison:
         sweep: Mapping[str, Iterable[Any]],
         options: dict[str, Any],
         commands: Mapping[str, str | None] | None = None,
+        runs: Mapping[str, tuple[str, int]] | None = None,
+        trajectories: bool = False,
     ) -> None:
         self._source = source = simulated_source(env)
-        self.policies, self._commands = policies, commands or {}
+        self.policies, self._commands, self._recorded = policies, commands or {}, trajectories
+        self._rows = {name: (runs or {}).get(name, (name, None)) for name in policies}
         if not policies:
             raise UsageError("There is no policy to compare; name at least one.")
         if not isinstance(episodes, int | np.integer) or episodes < 1:
@@ -89,8 +98,7 @@ class Comparison:
         for swept in combinations(values, options):
             asked = options | swept
             with contextlib.closing(source(1, **asked)) as batch:
-                for make in policies.values():
-                    make(batch)
+                trained_on = {name: _layouts_of(make(batch)) for name, make in policies.items()}
             given = source.options(asked).given()
             if source.batch_type is not WrappedBatch:  # these mean the same from any folder
                 asked = {name: given[name] for name in asked}
@@ -98,10 +106,16 @@ class Comparison:
             digests = file_digests(batch.options)
             conditions = conditions_of(source, asked, batch.options, digests)
             size = min(batch.options.useful_batch_size, _SHARD)
-            found = Setting(swept, asked, digests, conditions, batch.metrics, size)
+            found = Setting(swept, asked, digests, conditions, batch.metrics, size, trained_on)
             self.settings[describe(swept)] = found
         shared = {name: given[name] for name in options}
         self.results = Results(str(source.name), shared, wrappers=[*map(str, source.wrappers)])
+        self.results.provenance = provenance()
+
+    @property
+    def names(self) -> list[str]:
+        """The policies as results name them, where a folder of runs is one."""
+        return list(dict.fromkeys(name for name, _ in self._rows.values()))
 
     def config(self, versions: list[str]) -> ComparisonConfig:
         settings = self.settings.values()
@@ -117,6 +131,8 @@ class Comparison:
             versions=versions,
             digests=[each.digests for each in settings],
             conditions=[each.conditions for each in settings],
+            provenance=self.results.provenance,
+            trajectories=self._recorded,
         )
 
     def _replay(self, policy: str, setting: Setting) -> list[str]:
@@ -126,10 +142,12 @@ class Comparison:
     def adopt(self, finished: Results) -> None:
         """Take the stored results of this request, under the names that its files have now."""
         asked = itertools.product(self.settings.values(), self.policies)
-        for trial, (setting, policy) in zip(finished.trials, asked, strict=True):
-            trial.policy, trial.setting = policy, setting.swept
-            trial.replay = self._replay(policy, setting)
-        self.results.trials, self.results.complete = finished.trials, True
+        runs = [run for trial in finished.trials for run in trial.each_run]
+        for run, (setting, policy) in zip(runs, asked, strict=True):
+            run.policy, run.setting = self._rows[policy][0], setting.swept
+            run.replay = self._replay(policy, setting)
+        self.results.trials, self.results.complete = pooled(runs), True
+        self.results.provenance = finished.provenance
 
     def sample_of(self, name: str) -> bytes:
         """One episode of a policy, by which a change in it can be told."""
@@ -147,7 +165,13 @@ class Comparison:
             for name, make in self.policies.items():
                 about = f"{name} {title}".strip(), self._source, options, make
                 found[title, name] = [
-                    Shard(*about, self.seeds[at : at + size], at == 0, at < _SEEDS_WITH_PATHS)
+                    Shard(
+                        *about,
+                        self.seeds[at : at + size],
+                        timed=at == 0,
+                        traced=at < _SEEDS_WITH_PATHS,
+                        recorded=self._recorded,
+                    )
                     for at in range(0, len(self.seeds), size)
                 ]
         return found
@@ -156,7 +180,8 @@ class Comparison:
         """Fill `results`. If this is interrupted, they hold the trials that finished."""
         trials = self._shards(workers)
         shards = [shard for own in trials.values() for shard in own]
-        found = [resume_log.get(index) if resume_log else None for index in range(len(shards))]
+        kinds = (self.settings[t].metrics.episode for (t, _), own in trials.items() for _ in own)
+        found = [resume_log.get(*each) if resume_log else None for each in enumerate(kinds)]
         left = [index for index, each in enumerate(found) if each is None]
         total = len(self.seeds) * len(trials)
         waiting = sum(len(shards[index].seeds) for index in left)
@@ -167,15 +192,18 @@ class Comparison:
                 work = here if workers.serial else run_shard
                 for place, measured in workers.run(work, [shards[index] for index in left]):
                     index = left[place]
-                    found[index] = measured
+                    found[index] = measured._replace(trajectories=None) if resume_log else measured
                     if resume_log:
                         resume_log.add(index, measured)
                     advance(0 if workers.serial else len(measured.episodes), shards[index].title)
         finally:
-            in_order = iter(found)
+            in_order, runs = enumerate(found), []
             for (title, name), own in trials.items():
-                if len(done := [m for m in itertools.islice(in_order, len(own)) if m]) == len(own):
-                    self._add_trial(name, title, done)
+                done = {index: m for index, m in itertools.islice(in_order, len(own)) if m}
+                if len(done) == len(own):
+                    runs.append(run := self._trial(name, title, [*done.values()]))
+                    run.trajectories = self._trajectories(done, resume_log)
+            self.results.trials = pooled(runs)
         for title, group in self.results.groups().items():
             if self.settings[title].metrics.path:
                 with contextlib.closing(self._source(1, **self.settings[title].options)) as batch:
@@ -183,15 +211,26 @@ class Comparison:
                     self.results.maps[title] = {seed: _map_of(batch, seed) for seed in seeds}
         self.results.complete = True
 
-    def _add_trial(self, policy: str, title: str, shards: list[Measured]) -> None:
+    def _trajectories(
+        self, shards: dict[int, Measured], resume_log: ResumeLog | None
+    ) -> Mapping[int, Array]:
+        if resume_log and self._recorded:
+            files = [TrajectoryFile.of(index, shard.episodes) for index, shard in shards.items()]
+            return StoredTrajectories(resume_log.folder, files)
+        kept = (steps for shard in shards.values() for steps in shard.trajectories or ())
+        return dict(zip(self.seeds.tolist(), kept, strict=False))
+
+    def _trial(self, policy: str, title: str, shards: list[Measured]) -> Trial:
         driven = (path for shard in shards for path in shard.paths)
         paths = dict(zip(self.seeds.tolist(), driven, strict=False))
         episodes = np.concatenate([shard.episodes for shard in shards])
         setting, waited = self.settings[title], shards[0].decision_time
-        trial = Trial(policy, setting.swept, episodes, waited, setting.metrics, paths)
+        name, training_seed = self._rows[policy]
+        trial = Trial(name, setting.swept, episodes, waited, setting.metrics, paths)
+        trial.training_seed, trial.trained_on = training_seed, setting.trained_on[policy]
         trial.same_as, trial.digests = self._repeats(episodes, setting.options), setting.digests
         trial.conditions, trial.replay = setting.conditions, self._replay(policy, setting)
-        self.results.trials.append(trial)
+        return trial
 
     def _repeats(self, episodes: Array, options: dict[str, Any]) -> IntArray | None:
         """`Trial.same_as`. Equal figures are not enough: a robot may stand still in many worlds."""
@@ -203,6 +242,11 @@ class Comparison:
                 identity = same_as[index], _start_of(batch, episodes["seed"][index])
                 same_as[index] = first.setdefault(identity, index)
         return same_as
+
+
+def _layouts_of(policy: Any) -> list[str] | None:
+    record = getattr(policy, "trained_on", None)
+    return None if record is None else [*(getattr(record, "layouts", None) or ())]
 
 
 def _sweep_values(name: str, given: Iterable[Any], options: dict[str, Any]) -> list[Any]:

@@ -10,9 +10,10 @@ from taugym.core.errors import UsageError
 from taugym.evaluation.comparison import Comparison
 from taugym.evaluation.matching import earlier_trials
 from taugym.evaluation.report import replay_command
-from taugym.evaluation.results import Results, Trial, describe
+from taugym.evaluation.results import Results, describe
 from taugym.evaluation.statistics import paired_difference
 from taugym.evaluation.storage import load_results
+from taugym.evaluation.trial import Trial
 
 _MOST_NAMED = 30
 
@@ -43,8 +44,7 @@ def _against_floor(trial: Trial, least: float) -> tuple[str, list[int]]:
 
 
 def _against_earlier(trial: Trial, earlier: Trial) -> tuple[str, list[int]]:
-    mine, theirs, distinct = trial.paired_with(earlier)
-    change = paired_difference(mine, theirs, distinct)
+    ([mine, *_], _, distinct), change = trial.paired_with(earlier), trial.difference(earlier)
     value, low, high = np.multiply(change, 100)
     about, dropped = f"95% interval {low:+.1f} to {high:+.1f}", change.high < 0
     if not _can_show_a_drop(distinct):  # more seeds would only repeat these, so a drop is real
@@ -89,7 +89,7 @@ class Gate:
         self._least = least
         self._earlier = earlier_trials(baseline, comparison) if baseline else {}
         for trial in self._earlier.values():
-            shared = len(np.intersect1d(trial.episodes["seed"], comparison.seeds))
+            shared = len(np.intersect1d(trial.seeds, comparison.seeds))
             if not _can_show_a_drop(shared):
                 raise UsageError(
                     f"{shared} seeds in common with the baseline are too few to show a drop."

@@ -7,7 +7,8 @@ from typing import Any
 from taugym.core.errors import UsageError
 from taugym.evaluation.comparison import Comparison, Setting
 from taugym.evaluation.conditions import UNDER_TEST, differences, format_1_conditions
-from taugym.evaluation.results import Results, Trial, describe
+from taugym.evaluation.results import Results, describe
+from taugym.evaluation.trial import Trial
 
 _MAY_CHANGE = {f"{name} code" for name in UNDER_TEST}
 
@@ -52,11 +53,11 @@ def _same_conditions(
 def earlier_trials(baseline: Results, comparison: Comparison) -> dict[tuple[str, str], Trial]:
     """By the title of each setting, and the policy. Lone policies match whatever their names."""
     env_id, found = comparison.results.env_id, {}
-    alone = len(comparison.policies) == len({trial.policy for trial in baseline.trials}) == 1
+    alone = len(comparison.names) == len({trial.policy for trial in baseline.trials}) == 1
     for title, setting in comparison.settings.items():
         options = comparison.results.options | setting.swept
         group, why = _same_conditions(baseline, options, setting)
-        for policy in comparison.policies:
+        for policy in comparison.names:
             likeness = [(_shared_ending(policy, t.policy), policy == t.policy) for t in group]
             if not group or not (alone or any(max(likeness))):
                 raise UsageError(

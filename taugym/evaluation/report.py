@@ -10,7 +10,9 @@ import numpy as np
 from taugym.core.arrays import FloatArray
 from taugym.core.components import Component
 from taugym.envs.sources import findable
-from taugym.evaluation.results import Results, Trial, describe
+from taugym.evaluation import columns
+from taugym.evaluation.results import Results, describe
+from taugym.evaluation.trial import Trial
 from taugym.sim.plan_view import PlanView
 
 # Paul Tol's colours, which stay apart for colour-blind readers.
@@ -38,7 +40,7 @@ def _map(seed: int, view: PlanView, trials: list[Trial]) -> dict[str, Any]:
             {
                 "points": _points(trial.paths[seed], scale),
                 "end": _points(trial.paths[seed][-1:], scale),
-                "failed": seed in trial.failing_seeds,
+                "failed": seed in trial.each_run[0].failing_seeds,
             }
             for trial in trials
         ],
@@ -76,7 +78,9 @@ def replay_words(
 
 
 def replay_command(trial: Trial, seed: int) -> str:
-    return shlex.join([*trial.replay, "--seed", str(seed)]) if trial.replay else ""
+    """Of several runs, it shows the first that failed on that seed."""
+    run = next((run for run in trial.each_run if seed in run.failing_seeds), trial)
+    return shlex.join([*run.replay, "--seed", str(seed)]) if run.replay else ""
 
 
 def render_report(results: Results) -> str:
@@ -86,7 +90,7 @@ def render_report(results: Results) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    groups = results.groups()
+    groups, form = results.groups(), (columns.shown(results.trials), results.has_repeats)
     return pages.get_template("report.html.jinja").render(
         results=results,
         options=describe(results.options),
@@ -96,8 +100,10 @@ def render_report(results: Results) -> str:
             title: [_map(seed, view, groups[title]) for seed, view in views.items()]
             for title, views in results.maps.items()
         },
-        headings=results.headings(),
-        cells=results.cells,
+        measures=form[0],
+        headings=columns.headings(*form),
+        cells=lambda trial, baseline: columns.cells(trial, baseline, *form),
+        across=columns.across_seeds(results.aggregate()) if results.has_runs else None,
         color=lambda index: COLORS[index % len(COLORS)],
-        replay=lambda trial: replay_command(trial, trial.failing_seeds[0]),
+        replay=replay_command,
     )

@@ -2,28 +2,28 @@
 
 import functools
 import io
-import json
-import math
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from rich import box
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
+from rich.console import Console, Group
 
-from taugym.core.arrays import Array, BoolArray, FloatArray, IntArray
 from taugym.core.components import Component
-from taugym.core.errors import UsageError, unknown
-from taugym.evaluation.statistics import Estimate, first_alike, paired_difference, wilson
+from taugym.core.errors import UsageError, import_extra, unknown
+from taugym.evaluation import columns
+from taugym.evaluation.aggregates import aggregate
+from taugym.evaluation.provenance import Provenance
+from taugym.evaluation.statistics import Estimate
+from taugym.evaluation.tables import Table
+from taugym.evaluation.trial import Trial
 from taugym.io.digests import digest
 from taugym.robots.wheeled import Robot
 from taugym.sim.plan_view import PlanView
 from taugym.tasks.metrics import Metrics
+
+# The columns that a narrow terminal loses in turn.
+_SPARE = "steer", "centre", "hits", "clear", "decide", "IQM vs first", "by whole runs", "IQM %"
 
 
 def _brief(name: str, value: Any) -> str:
@@ -53,98 +53,8 @@ def _is(stored: Any, given: Any) -> bool:
     return bool(stored == given)
 
 
-def _json_or_text(text: str) -> Any:
-    try:
-        return json.loads(text)
-    except ValueError:
-        return text
-
-
 def _has(options: dict[str, Any], asked: dict[str, Any]) -> bool:
     return all(name in options and _is(options[name], value) for name, value in asked.items())
-
-
-def same_figures(episodes: Array) -> IntArray:
-    """For each episode, the index of the first with exactly its figures."""
-    return first_alike(*(episodes[name] for name in episodes.dtype.names or () if name != "seed"))
-
-
-@dataclass
-class Trial:
-    """One policy under one setting of the swept options."""
-
-    policy: str
-    setting: dict[str, Any]
-    episodes: Array  # one record for each seed, with the fields of the task's metrics
-    decision_time: float  # seconds
-    metrics: Metrics = field(repr=False)
-    paths: dict[int, FloatArray] = field(default_factory=dict, repr=False)  # by seed
-    # For each episode, the index of the first that is identical to it. None if all differ.
-    same_as: IntArray | None = field(default=None, repr=False)
-    digests: dict[str, str] | None = field(default=None, repr=False)  # of the options' files
-    conditions: dict[str, Any] | None = field(default=None, repr=False)  # None in format 1
-    replay: list[str] = field(default_factory=list, repr=False)  # a command, less its seed
-
-    @property
-    def columns(self) -> tuple[str, ...]:
-        """The fields of `episodes`."""
-        return self.episodes.dtype.names or ()
-
-    @property
-    def labels(self) -> dict[str, Any]:
-        """What a table's row starts with. An option gives way to a metric of the same name."""
-        options = {f"{k} (option)" if k in self.columns else k: v for k, v in self.setting.items()}
-        taken = {"policy", "episodes", *self.columns, *options}
-        own = {f"{k} (parameter)" if k in taken else k: v for k, v in self.parameters.items()}
-        return {"policy": self.policy} | options | own
-
-    @property
-    def parameters(self) -> dict[str, Any]:
-        """Those in the policy's name, as a sweep puts them there."""
-        return {k: _json_or_text(v) for k, v in re.findall(r"@(\w+)=([^@ ]*)", self.policy)}
-
-    @property
-    def _identities(self) -> IntArray:
-        return np.arange(len(self.episodes)) if self.same_as is None else self.same_as
-
-    @property
-    def distinct(self) -> int:
-        """How many different episodes there were. Intervals count only these."""
-        return len(np.unique(self._identities))
-
-    @property
-    def success(self) -> Estimate:
-        return wilson(int(self.episodes["success"].sum()), len(self.episodes), self.distinct)
-
-    @property
-    def failing_seeds(self) -> list[int]:
-        return [int(seed) for seed in self.episodes["seed"][~self.episodes["success"]]]
-
-    def mean(self, name: str) -> float:
-        """A column's mean. One such as `time_to_grasp` is over the successes, and NaN without any.
-
-        Args:
-            name: A field of `episodes`.
-        """
-        if name not in self.columns:
-            raise unknown("metric", name, self.columns)
-        values, metric = self.episodes[name], self.metrics.measures.get(name)
-        values = values[self.episodes["success"]] if metric and metric.of_successes else values
-        return float(values.mean()) if len(values) else math.nan
-
-    def paired_with(self, other: "Trial") -> tuple[BoolArray, BoolArray, int]:
-        """Each trial's successes on the seeds that both ran, and how many pairs are distinct."""
-        _, mine, theirs = np.intersect1d(
-            self.episodes["seed"], other.episodes["seed"], return_indices=True
-        )
-        if not len(mine):
-            raise UsageError(f"{self.policy} and {other.policy} ran no seed in common.")
-        distinct = len(np.unique(first_alike(self._identities[mine], other._identities[theirs])))
-        return self.episodes["success"][mine], other.episodes["success"][theirs], distinct
-
-    def difference(self, other: "Trial") -> Estimate:
-        """This success rate less the other's, on the seeds that both ran."""
-        return paired_difference(*self.paired_with(other))
 
 
 @dataclass
@@ -158,6 +68,7 @@ class Results:
         complete: Whether every trial that was asked for finished.
         maps: The worlds that the report draws, by the setting's title and then the seed.
         wrappers: Their names, innermost first.
+        provenance: The `version` and `commit` of the taugym that ran it. Old results have none.
     """
 
     env_id: str
@@ -166,6 +77,7 @@ class Results:
     complete: bool = False
     maps: dict[str, dict[int, PlanView]] = field(default_factory=dict)
     wrappers: list[str] = field(default_factory=list)
+    provenance: Provenance | None = None
 
     def trial(self, policy: str, **setting: Any) -> Trial:
         """The one trial of a policy that has these options.
@@ -191,9 +103,39 @@ class Results:
             groups.setdefault(describe(trial.setting), []).append(trial)
         return groups
 
-    def summary(self) -> list[dict[str, Any]]:
-        """One row for each trial, ready for `pandas.DataFrame`."""
-        return [_summary(trial, group[0]) for group in self.groups().values() for trial in group]
+    def summary(self, runs: bool = False) -> list[dict[str, Any]]:
+        """One row for each trial.
+
+        Args:
+            runs: One for each run of a folder of training seeds, in place of one for the folder.
+        """
+        return [
+            _summary(each, group[0])
+            for group in self.groups().values()
+            for trial in group
+            for each in (trial.each_run if runs else [trial])
+        ]
+
+    def episode_rows(self) -> Iterator[dict[str, Any]]:
+        """One row for each episode, as in `results.csv`."""
+        for run in (run for trial in self.trials for run in trial.each_run):
+            for values, cause in zip(run.episodes.tolist(), run.causes, strict=True):
+                yield run.labels | {"cause": cause} | dict(zip(run.columns, values, strict=True))
+
+    def aggregate(self, metric: str = "success") -> list[dict[str, Any]]:
+        """The mean and the IQM across training seeds, by a stratified bootstrap.
+
+        There is a row for each policy in each setting, and for each over `all settings`.
+
+        Args:
+            metric: Anything that `Trial.mean` takes, such as `spl`.
+        """
+        return aggregate(self.groups(), metric)
+
+    @property
+    def has_runs(self) -> bool:
+        """Whether a policy was a folder of training seeds."""
+        return any(trial.runs for trial in self.trials)
 
     @property
     def metrics(self) -> Metrics:
@@ -207,54 +149,58 @@ class Results:
         """Whether some seeds gave identical episodes. Ask only once all trials are in."""
         return any(trial.distinct < len(trial.episodes) for trial in self.trials)
 
-    def headings(self) -> list[str]:
-        own = (measure.heading for measure in self.metrics.shown.values())
-        distinct = ["distinct\nepisodes"] * self.has_repeats
-        return ["success %\n[95% CI]", *distinct, "vs first\n[95% CI]", *own, "time\nµs"]
+    def text_tables(self) -> list[Table]:
+        """The main table, and the one across training seeds if there are any."""
+        form = columns.shown(self.trials), self.has_repeats
+        sections = {
+            title: [[trial.policy, *columns.cells(trial, group[0], *form)] for trial in group]
+            for title, group in self.groups().items()
+        }
+        main = Table(["policy", *columns.headings(*form)], sections)
+        return [main, columns.across_seeds(self.aggregate())] if self.has_runs else [main]
 
-    def cells(self, trial: Trial, baseline: Trial) -> Iterator[str]:
-        """A trial's figures as text, under the `headings`.
+    def table(self, width: int = 200) -> Group:
+        """The tables, for rich to print.
 
         Args:
-            trial: The row's.
-            baseline: The trial whose success rate it is set against, on the seeds that both ran.
+            width: In characters. Columns that matter less are left out until the rest fit.
         """
-        yield "{:.1f} [{:.0f}, {:.0f}]".format(*(100 * each for each in trial.success))
-        if self.has_repeats:
-            yield f"{trial.distinct} of {len(trial.episodes)}"
-        lead = (round(100 * each) for each in trial.difference(baseline))
-        yield "" if trial is baseline else "{:+d} [{:d}, {:d}]".format(*lead)
-        for name, measure in self.metrics.shown.items():
-            mean = trial.mean(name) if name in trial.metrics.measures else math.nan
-            text = f"{100 * mean:.0f}" if measure.kind == "flag" else f"{mean:.2f}"
-            yield "" if math.isnan(mean) else text
-        yield f"{1e6 * trial.decision_time:.0f}"
+        main, *others = (each.narrowed(width, _SPARE).rich() for each in self.text_tables())
+        return Group(main, *["\nAcross training seeds"] * len(others), *others)
 
-    def table(self) -> Table:
-        table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=False)
-        table.add_column("policy", overflow="fold")
-        for heading in self.headings():
-            table.add_column(Text(heading), justify="right", no_wrap=True)
-        for title, group in self.groups().items():
-            if title:
-                table.add_row(Text(title, "bold"))
-            for trial in group:
-                table.add_row(Text(trial.policy), *map(Text, self.cells(trial, group[0])))
-            table.add_section()
-        return table
+    def to_markdown(self) -> str:
+        """The tables in GitHub's Markdown."""
+        return "\n".join(table.markdown() for table in self.text_tables())
+
+    def to_latex(self) -> str:
+        """Each table as a `tabular`, which needs the package booktabs."""
+        about = f"% {self.provenance}\n" if self.provenance else ""
+        return about + "\n".join(table.latex() for table in self.text_tables())
+
+    def to_dataframe(self, rows: str = "episodes") -> Any:
+        """A pandas DataFrame.
+
+        Args:
+            rows: What each row is, as in the files: `episodes`, `summary`, `runs` or `aggregate`.
+        """
+        kinds: dict[str, Any] = {"episodes": self.episode_rows, "summary": self.summary}
+        kinds |= {"runs": lambda: self.summary(runs=True), "aggregate": self.aggregate}
+        if rows not in kinds:
+            raise unknown("kind of rows", rows, kinds)
+        return import_extra("pandas", "tables").DataFrame(kinds[rows]())
 
     def __str__(self) -> str:
-        console = Console(file=(text := io.StringIO()), width=120, force_jupyter=False)
-        console.print(self.table())
+        console = Console(file=(text := io.StringIO()), width=160, force_jupyter=False)
+        console.print(self.table(console.width))
         return text.getvalue()
 
     __repr__ = __str__
 
 
 def _summary(trial: Trial, baseline: Trial) -> dict[str, Any]:
-    row = trial.labels | {"episodes": len(trial.episodes)}
     lead = Estimate(0.0, 0.0, 0.0) if trial is baseline else trial.difference(baseline)
-    for name, estimate in (("success", trial.success), ("difference", lead)):
-        row |= {name: estimate.value, f"{name}_low": estimate.low, f"{name}_high": estimate.high}
-    row |= {name: trial.mean(name) for name in trial.columns if name not in ("seed", "success")}
-    return row | {"decision_time": trial.decision_time, "distinct_episodes": trial.distinct}
+    row = trial.labels | {"episodes": len(trial.episodes)}
+    row |= trial.success.columns("success") | lead.columns("difference")
+    row |= {name: trial.mean(name) for name in trial.means}
+    row |= {"decision_time": trial.decision_time, "distinct_episodes": trial.distinct}
+    return row | ({"runs": len(trial.runs)} if trial.runs else {})

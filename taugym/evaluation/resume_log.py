@@ -13,9 +13,11 @@ from pydantic import BaseModel
 
 from taugym.core.errors import UsageError
 from taugym.evaluation.conditions import Conditions, Digests, differences, format_1_conditions
+from taugym.evaluation.provenance import Provenance
 from taugym.evaluation.results import Results
 from taugym.evaluation.shards import Measured
 from taugym.evaluation.storage import RESULT_FILES, load_results
+from taugym.evaluation.trajectories import EACH_FILE, TrajectoryFile
 from taugym.io.files import (
     find_outputs,
     new_folder,
@@ -44,6 +46,8 @@ class ComparisonConfig(BaseModel):
     versions: list[str]  # of each policy
     digests: list[Digests] | None = None  # of each setting's files
     conditions: list[Conditions] | None = None  # of each setting, from format 2
+    provenance: Provenance | None = None
+    trajectories: bool = False
 
 
 def how_to_resume(folder: Path) -> str:
@@ -68,7 +72,7 @@ def _old_shards(folder: Path) -> list[str]:
 
 def outputs_in(folder: Path) -> list[str]:
     """What a comparison has written there, as `remove_outputs` takes it."""
-    return [*RESULT_FILES, _EACH_SHARD, *_old_shards(folder), CONFIG_FILE]
+    return [*RESULT_FILES, EACH_FILE, _EACH_SHARD, *_old_shards(folder), CONFIG_FILE]
 
 
 def _changes(config: ComparisonConfig, stored: ComparisonConfig) -> list[str]:
@@ -79,6 +83,7 @@ def _changes(config: ComparisonConfig, stored: ComparisonConfig) -> list[str]:
             "the seeds": (each.first_seed, each.episodes),
             "the policies": [Path(name).name for name in each.policies],
             "the sweep": len(each.settings),
+            "whether trajectories are stored": each.trajectories,
         }
 
     if found := [name for name, value in outline(config).items() if value != outline(stored)[name]]:
@@ -122,6 +127,8 @@ class ResumeLog:
             results = load_results(self.folder)
             self.finished = results if results.complete else None
         same_policies = stored.versions == self._config.versions
+        # Results name one commit, so they must not mix the episodes of two.
+        self._keeps_shards = stored.provenance in (None, self._config.provenance)
         if old and (any(self._config.digests or ()) or not same_policies):
             self._keeps_shards = False
             if self.finished and not changes:
@@ -142,8 +149,8 @@ class ResumeLog:
         """Remove earlier results, and the files `derived` from them, and store the request."""
         if self._resumed and not self._keeps_shards:
             print(
-                f"{self.folder} is from an older taugym, which cannot show that its files and "
-                "policies are unchanged, so every episode is run again.",
+                f"{self.folder} was begun by another version of taugym, whose episodes may "
+                "differ, so every one is run again.",
                 file=sys.stderr,
             )
         old_shards, kept = _old_shards(self.folder), self._keeps_shards
@@ -155,11 +162,20 @@ class ResumeLog:
         write_text(self.folder / CONFIG_FILE, self._config.model_dump_json(indent=2))
 
     def add(self, index: int, found: Measured) -> None:
+        if found.trajectories:  # first, since the shard's own file marks it as done
+            TrajectoryFile.of(index, found.episodes).write(self.folder, found.trajectories)
         with replacing(self.folder / _SHARDS / f"{index}.npz") as path, path.open("wb") as file:
             np.savez(file, found.episodes, found.decision_time, *found.paths)
 
-    def get(self, index: int) -> Measured | None:
-        return _read_shard(self.folder / _SHARDS / f"{index}.npz")
+    def get(self, index: int, episode: np.dtype[np.void]) -> Measured | None:
+        """None unless it is whole: an older taugym's may lack some fields of an `episode`."""
+        found = _read_shard(self.folder / _SHARDS / f"{index}.npz")
+        if not found or found.episodes.dtype.names != episode.names:
+            return None
+        if self._config.trajectories:
+            file = TrajectoryFile.of(index, found.episodes)
+            return None if file.read(self.folder, file.first_seed) is None else found
+        return found
 
     def clear(self) -> None:
         remove_outputs(self.folder, [_EACH_SHARD])

@@ -1,12 +1,13 @@
 """Drives a policy through seeded episodes and measures each one."""
 
+import itertools
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
-from taugym.core.arrays import Array, BoolArray, FloatArray, IntArray, Observation
+from taugym.core.arrays import Array, BoolArray, FloatArray, IntArray, Observation, extended
 from taugym.core.components import blame
 from taugym.core.errors import UsageError
 from taugym.core.policy import Policy
@@ -37,11 +38,18 @@ def try_once(policy: Policy, observation: Any, batch: BatchedEnv) -> None:
     _predict(policy, observation, None, np.ones(1, bool), batch)
 
 
-def drive(batch: BatchedEnv, policy: Policy, seeds: IntArray) -> Iterator[tuple[IntArray, Array]]:
-    """One episode for each seed. Yields the members still running, and their outcomes."""
+def drive(
+    batch: BatchedEnv, policy: Policy, seeds: IntArray, with_actions: bool = False
+) -> Iterator[tuple[IntArray, Array]]:
+    """One episode for each seed. Yields the members still running, and their outcomes.
+
+    `with_actions` adds to each outcome the `action` that led to it, which is 0 at the start.
+    """
     running = batch.everyone[: len(seeds)]
     batch.reset(running, seeds)
     observation, outcomes = batch.observe(running)
+    if with_actions:
+        outcomes = extended(outcomes, {"action": np.zeros((len(seeds), *batch.action_space.shape))})
     yield running, outcomes
     # Most policies' state is opaque, so their batch keeps its size while episodes end.
     state, starts, asked = None, np.ones(len(seeds), bool), running
@@ -65,17 +73,40 @@ def drive(batch: BatchedEnv, policy: Policy, seeds: IntArray) -> Iterator[tuple[
             observation = latest
         else:
             map_leaves(lambda old, new, at=running: old.__setitem__(at, new), observation, latest)
+        if with_actions:
+            outcomes = extended(outcomes, {"action": actions[running].astype(float)})
         yield running, outcomes
         running = running[~(outcomes["terminated"] | outcomes["truncated"])]
 
 
+def _trajectories(batch: BatchedEnv, steps: list[tuple[IntArray, Array]]) -> list[Array]:
+    """Each member's outcomes, with the `time` of each."""
+    members, outcomes = map(np.concatenate, zip(*steps, strict=True))
+    outcomes = np.array(outcomes[members.argsort(kind="stable")], steps[0][1].dtype)
+    found = []
+    for own in np.split(outcomes, np.bincount(members).cumsum()[:-1]):
+        lasted = np.broadcast_to(batch.metrics.seconds(own, batch.period), len(own))[1:]
+        found.append(extended(own, {"time": np.append(0, lasted.cumsum()).round(9)}))
+    return found
+
+
 def measure(
-    batch: BatchedEnv, policy: Policy, seeds: IntArray, on_finished: Callable[[int], None]
+    batch: BatchedEnv,
+    policy: Policy,
+    seeds: IntArray,
+    on_finished: Callable[[int], None],
+    trajectories: list[Array] | None = None,
 ) -> tuple[Array, list[FloatArray]]:
-    """A record of the batch's metrics for each seed, and a path if the task has one."""
-    steps, metrics = drive(batch, policy, seeds), batch.metrics
+    """A record of the batch's metrics for each seed, and a path if the task has one.
+
+    Each episode's steps are added to `trajectories`, if that is given.
+    """
+    steps, metrics = drive(batch, policy, seeds, trajectories is not None), batch.metrics
+    if trajectories is not None:
+        steps, kept = itertools.tee(steps)
     last, episodes = next(steps)[1].copy(), np.zeros(len(seeds), metrics.episode)
-    for name in (name for name, each in metrics.measures.items() if last[each.source].ndim > 1):
+    stepwise = {name: each for name, each in metrics.measures.items() if each.source}
+    for name in (name for name, each in stepwise.items() if last[each.source].ndim > 1):
         raise UsageError(f"The metric {name} needs one number at each step, and gets several.")
 
     def places() -> Array:
@@ -84,7 +115,7 @@ def measure(
     counts, points = np.zeros(len(seeds)), [places()]
     totals = {
         name: last[each.source].astype(float) if each.kind in _EXTREMES else np.zeros(len(seeds))
-        for name, each in metrics.measures.items()
+        for name, each in stepwise.items()
         if each.kind not in ("flag", "last")
     }
     for step, (running, outcomes) in enumerate(steps, 1):
@@ -111,12 +142,19 @@ def measure(
     episodes["seed"], episodes["success"] = seeds, last["is_success"]
     if not metrics.duration:
         episodes["seconds"] = counts * batch.period
-    for name, (source, kind, *_) in metrics.measures.items():
+    for name, (source, kind, *_) in stepwise.items():
         found = totals.get(name, last[source])
         found = found / counts if kind in ("mean", "rms", "change") else found
         episodes[name] = np.sqrt(found) if kind in ("rms", "change") else found
     paths, lengths = np.stack([*points, places()], axis=1), counts.astype(int) // _PATH_STRIDE + 2
     driven = [path[:length].copy() for path, length in zip(paths, lengths, strict=True)]
+    intervals = _PATH_STRIDE * episodes["seconds"] / counts
+    for index, path in enumerate(driven if len(stepwise) < len(metrics.measures) else ()):
+        for name, value in batch.review(index, last[index], path, intervals[index]).items():
+            if name not in stepwise:  # a user's metric may have that name
+                episodes[name][index] = value
+    if trajectories is not None:
+        trajectories += _trajectories(batch, [*kept])
     return episodes, driven if metrics.path else []
 
 

@@ -26,12 +26,14 @@ class Shard(NamedTuple):
     seeds: IntArray
     timed: bool
     traced: bool
+    recorded: bool = False  # whether to keep every step
 
 
 class Measured(NamedTuple):
     episodes: Array
     decision_time: float
     paths: list[FloatArray]
+    trajectories: list[Array] | None = None
 
 
 def _first_sight(batch: BatchedEnv, seed: IntArray) -> Any:
@@ -48,14 +50,16 @@ def _first_sight(batch: BatchedEnv, seed: IntArray) -> Any:
 def run_shard(shard: Shard, on_finished: Callable[[int], None] = lambda _: None) -> Measured:
     # Separate environments take turns, since they may share one object of the user's.
     seeds, count = shard.seeds, len(shard.seeds) if shard.source.is_native else 1
+    kept: list[Array] | None = [] if shard.recorded else None
     try:
         with contextlib.closing(shard.source(count, **shard.options)) as batch:
             policy = shard.make(batch)
             size = count if getattr(policy, "batched", False) else 1
-            found = [measure(batch, policy, some, on_finished) for some in seeds.reshape(-1, size)]
+            turns = seeds.reshape(-1, size)
+            found = [measure(batch, policy, some, on_finished, kept) for some in turns]
             waited = decision_time(policy, _first_sight(batch, seeds[:1])) if shard.timed else 0.0
     except Exception as error:
         error.add_note(f"This happened while running {shard.title}.")
         raise
     paths = [path for _, driven in found for path in driven] if shard.traced else []
-    return Measured(np.concatenate([episodes for episodes, _ in found]), waited, paths)
+    return Measured(np.concatenate([episodes for episodes, _ in found]), waited, paths, kept)

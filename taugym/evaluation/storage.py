@@ -11,12 +11,16 @@ from pydantic import BaseModel, ConfigDict
 
 from taugym.core.errors import UsageError
 from taugym.envs.sources import env_source
+from taugym.evaluation.provenance import Provenance
 from taugym.evaluation.report import render_report
-from taugym.evaluation.results import Results, Trial, same_figures
+from taugym.evaluation.results import Results
+from taugym.evaluation.trajectories import StoredTrajectories, TrajectoryFile
+from taugym.evaluation.trial import Trial, pooled, same_figures
 from taugym.io.files import read_json, replacing, write_text
-from taugym.tasks.metrics import Metrics
+from taugym.tasks.metrics import NEW_IN_FORMAT_3, Metrics
 
-RESULT_FILES = "results.json", "results.csv", "summary.csv", "report.html"
+RESULT_FILES: tuple[str, ...] = "results.json", "results.csv", "summary.csv", "report.html"
+RESULT_FILES += "table.md", "table.tex", "runs.csv", "aggregate.csv"
 
 
 class _StoredTrial(BaseModel):
@@ -28,12 +32,16 @@ class _StoredTrial(BaseModel):
     digests: dict[str, str] | None = None
     conditions: dict[str, Any] | None = None  # these two are new in format 2
     metrics: Metrics | None = None
+    training_seed: int | None = None  # these three are new in format 3
+    trained_on: list[str] | None = None
+    trajectories: list[TrajectoryFile] = []
 
 
 class _Stored(BaseModel):
     model_config = ConfigDict(ser_json_inf_nan="strings")  # a user's metric may be infinite
 
-    format: Literal[1, 2]
+    format: Literal[1, 2, 3]
+    provenance: Provenance | None = None
     env_id: str
     wrappers: list[str] = []
     options: dict[str, Any]
@@ -66,27 +74,33 @@ def _filled(rows: Iterable[dict[str, Any]], names: Iterable[str]) -> Iterator[di
 def _stored(trial: Trial) -> _StoredTrial:
     episodes = {name: trial.episodes[name].tolist() for name in trial.columns}
     same_as = None if trial.same_as is None else trial.same_as.tolist()
-    return _StoredTrial.model_validate(vars(trial) | {"episodes": episodes, "same_as": same_as})
+    files = trial.trajectories.files if isinstance(trial.trajectories, StoredTrajectories) else []
+    plain = {"episodes": episodes, "same_as": same_as, "trajectories": files}
+    return _StoredTrial.model_validate(vars(trial) | plain)
 
 
 def save_results(results: Results, folder: Path) -> None:
-    trials = [_stored(trial) for trial in results.trials]
-    stored = _Stored.model_validate(vars(results) | {"format": 2, "trials": trials})
-    episodes = (
-        trial.labels | dict(zip(trial.columns, values, strict=True))
-        for trial in results.trials
-        for values in trial.episodes.tolist()
-    )
-    columns = (name for trial in results.trials for name in (*trial.labels, *trial.columns))
-    write_csv(folder / "results.csv", _filled(episodes, columns))
-    summary = results.summary()
-    write_csv(folder / "summary.csv", _filled(summary, (name for row in summary for name in row)))
+    runs = [run for trial in results.trials for run in trial.each_run]
+    trials = [_stored(run) for run in runs]
+    stored = _Stored.model_validate(vars(results) | {"format": 3, "trials": trials})
+    columns = [name for run in runs for name in run.labels]
+    columns += [*(name for run in runs for name in run.columns), "cause"]
+    write_csv(folder / "results.csv", _filled(results.episode_rows(), columns))
+    tables = {"summary.csv": results.summary()}
+    if results.has_runs:
+        scores = [name for name in ("success", "spl") if all(name in t.columns for t in runs)]
+        tables["runs.csv"] = results.summary(runs=True)
+        tables["aggregate.csv"] = [row for name in scores for row in results.aggregate(name)]
+    for name, rows in tables.items():
+        write_csv(folder / name, _filled(rows, (column for row in rows for column in row)))
+    write_text(folder / "table.md", results.to_markdown())
+    write_text(folder / "table.tex", results.to_latex())
     write_text(folder / "report.html", render_report(results))
     write_text(folder / "results.json", stored.model_dump_json())  # last, as it marks the end
 
 
 def load_results(folder: Path | str) -> Results:
-    """The figures of a saved comparison. Its paths are only in the report.
+    """The figures of a saved comparison. Its maps are only in the report.
 
     Args:
         folder: What was `out`. None of the code that the comparison ran is needed.
@@ -96,7 +110,10 @@ def load_results(folder: Path | str) -> Results:
         raise UsageError(f"{folder} holds no results.json, so it is not a saved comparison.")
     stored, trials = read_json(path, _Stored), []
     for trial in stored.trials:
-        metrics = trial.metrics or env_source(stored.env_id).batch_type.metrics
+        if not (metrics := trial.metrics):
+            metrics = env_source(stored.env_id).batch_type.metrics
+            known = {k: v for k, v in metrics.measures.items() if k not in NEW_IN_FORMAT_3}
+            metrics = metrics._replace(measures=known)
         fields = (episode := metrics.episode).names or ()
         if missing := [name for name in fields if name not in trial.episodes]:
             raise UsageError(f"{path}: the episodes of {trial.policy} lack {', '.join(missing)}.")
@@ -108,5 +125,7 @@ def load_results(folder: Path | str) -> Results:
         if trial.digests is None and (stored.options | trial.setting).get("world"):
             same_as = same_figures(episodes)
         read: dict[str, Any] = {"episodes": episodes, "metrics": metrics, "same_as": same_as}
+        read["trajectories"] = StoredTrajectories(Path(folder), trial.trajectories)
         trials.append(Trial(**dict(trial) | read))
-    return Results(stored.env_id, stored.options, trials, stored.complete, wrappers=stored.wrappers)
+    found = stored.env_id, stored.options, pooled(trials), stored.complete
+    return Results(*found, wrappers=stored.wrappers, provenance=stored.provenance)

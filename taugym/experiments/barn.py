@@ -11,9 +11,9 @@ import numpy as np
 from taugym.api.comparing import Request
 from taugym.core.errors import UsageError
 from taugym.envs.corridor import CorridorOptions
-from taugym.evaluation.results import Trial
 from taugym.evaluation.statistics import wilson
 from taugym.evaluation.storage import write_csv
+from taugym.evaluation.trial import Trial
 from taugym.experiments import Rows
 from taugym.io.digests import digest
 from taugym.tasks.barn import GOAL, GOAL_RADIUS, START, TIME_LIMIT

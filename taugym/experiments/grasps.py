@@ -13,9 +13,9 @@ from taugym.core.arrays import Array, IntArray
 from taugym.core.progress import progress_bar
 from taugym.core.rig import Reading
 from taugym.envs.handover import Handover
-from taugym.evaluation.results import Trial
 from taugym.evaluation.rollouts import measure
 from taugym.evaluation.storage import write_csv
+from taugym.evaluation.trial import Trial
 from taugym.experiments import Rows
 from taugym.learning.tracks.simulated import Tracked, watch
 from taugym.perception.tracking.forecasters import PUBLISHED

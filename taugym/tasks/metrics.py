@@ -9,13 +9,21 @@ from taugym.core.errors import UsageError, unknown
 
 KINDS = "flag", "last", "least", "most", "mean", "sum", "rms", "change"
 _TAKEN = "policy", "seed", "success", "seconds", "reward", "episodes", "difference"
+# The flags that tell the causes of an ending apart. The first true one counts.
+_FINER = {
+    "collision": ("hit_person", "hit_wall", "hit_obstacle", "collision"),
+    "truncated": ("stuck", "still_moving", "timeout"),
+}
+_FLAGS = *_FINER["collision"][:-1], *_FINER["truncated"][:-1]
+NEW_IN_FORMAT_3 = "spl", "path_length", "shortest_path", *_FLAGS  # of stored results
 
 
 class Metric(NamedTuple):
     """A column of a report, from one value of each step.
 
     Args:
-        source: The value's name in `info`.
+        source: The value's name in `info`. A built-in task leaves it empty for a figure that it
+            works out once the episode has ended.
         kind: How an episode's values become one: `last`, `least`, `most`, `mean`, `sum` or `rms`;
             `change` for their root mean square change in a second; or `flag` for the last as a
             truth value, which tables show in percent.
@@ -53,6 +61,8 @@ class Metrics(NamedTuple):
             if name in _TAKEN:
                 raise UsageError(f"Every report has {name!r}; give the metric another name.")
         endings = dict(getattr(task, "endings", {}))
+        for name in (name for name in endings if name not in (*built_in.endings, *_TAKEN)):
+            measures.setdefault(name, Metric(name, "flag"))  # so that failures can be sorted by it
         endings |= {k: text for k, text in built_in.endings.items() if k not in endings}
         return cls(
             measures, endings, built_in.path, getattr(task, "success", "") or built_in.success
@@ -73,6 +83,12 @@ class Metrics(NamedTuple):
 
     def ending(self, outcome: Array) -> str:
         return next((text for field, text in self.endings.items() if outcome[field]), "Stopped")
+
+    @property
+    def causes(self) -> list[str]:
+        """The columns by which failures are sorted."""
+        names = (name for ending in self.endings for name in _FINER.get(ending, (ending,)))
+        return [name for name in names if name in self.measures]
 
     @property
     def shown(self) -> dict[str, Metric]:

@@ -14,6 +14,7 @@ from taugym.sim.footprints import is_walled_off
 from taugym.sim.worlds.build import ENDLESS
 from taugym.sim.worlds.model import World, WorldArrays, Worlds, world_at
 from taugym.tasks.metrics import Metric
+from taugym.tasks.review import ROUND_TRIP
 from taugym.tasks.task import Task
 
 COMFORT = 0.4  # metres of clearance below which the reward falls
@@ -31,6 +32,7 @@ OUTCOME = record_type(
     seed=np.int64,
     pose=(np.float64, 3),
     progress=np.float64,
+    path_length=np.float64,
     clearance=np.float64,
     offset=np.float64,
     turn_rate=np.float64,
@@ -41,6 +43,9 @@ OUTCOME = record_type(
 )
 PREVIOUS = record_type(
     left=np.float64,
+    x=np.float64,
+    y=np.float64,
+    path_length=np.float64,
     turn_rate=np.float64,
     distance=np.float64,  # to the goal, in a straight line
     outing=np.float64,  # how far from the goal a round trip has still to get; else 0
@@ -49,7 +54,6 @@ PREVIOUS = record_type(
     collision=np.bool_,
     off_course=np.bool_,
 )
-_ROUND_TRIP = 1.0  # metres beyond the goal's radius, within which a start makes one
 
 
 class Navigate(Task):
@@ -62,6 +66,17 @@ class Navigate(Task):
         "off_course": Metric("off_course", "flag"),
         "timeout": Metric("truncated", "flag"),
         "progress": Metric("progress", "last"),
+        "spl": Metric(
+            "",
+            "last",
+            "SPL",
+            "Success weighted by path length: the shortest way over the way driven, and 0 for a "
+            "failure.",
+        ),
+        "path_length": Metric("path_length", "last"),
+        "shortest_path": Metric("", "last"),
+        **dict.fromkeys(["hit_wall", "hit_obstacle", "hit_person"], Metric("", "flag")),
+        **dict.fromkeys(["stuck", "still_moving"], Metric("", "flag")),
         "min_clearance": Metric(
             "clearance", "least", "clear\nm", "An episode's smallest gap to anything, on average."
         ),
@@ -87,7 +102,7 @@ class Navigate(Task):
 def _outing(world: World, body: Record, x: float, y: float) -> float:
     """A route that ends where it starts must first be followed out, to within the goal's radius."""
     course, furthest = world.setting, 0.0
-    if math.hypot(body.x - x, body.y - y) <= course.goal_radius + _ROUND_TRIP:
+    if math.hypot(body.x - x, body.y - y) <= course.goal_radius + ROUND_TRIP:
         for point in world.route[body.segment + 1 : course.waypoint_count]:
             furthest = max(furthest, math.hypot(point.x - x, point.y - y))
     return max(furthest - course.goal_radius, 0.0)
@@ -133,6 +148,9 @@ def _measure(
         write(out.pose, (body.x, body.y, body.heading))
         out.seed, out.clearance, out.offset = seeds[index], body.clearance, body.offset
         out.turn_rate = body.turn_rate
+        moved = math.hypot(body.x - before.x, body.y - before.y)
+        out.path_length = before.path_length = before.path_length + moved if body.steps else 0.0
+        before.x, before.y = body.x, body.y
         out.progress = min(max(body.along / course.length, 0.0), 1.0)
         left, is_circle = course.length - body.along, course.goal_radius < ENDLESS
         arrived = (is_circle or left <= 1e-9) and _has_arrived(

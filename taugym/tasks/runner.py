@@ -141,7 +141,7 @@ class TaskRunner:
 
     def _check_first(self, outcomes: Array) -> None:
         self._check_weights(outcomes.dtype)
-        needed = {metric.source for metric in self.metrics.measures.values()}
+        needed = {metric.source for metric in self.metrics.measures.values() if metric.source}
         for name in (needed | self.metrics.endings.keys()) - set(outcomes.dtype.names or ()):
             raise UsageError(
                 f"{self._name.capitalize()} declares {name!r}, and does not return it."

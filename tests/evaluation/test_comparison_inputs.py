@@ -57,6 +57,8 @@ def as_the_release_stored(folder):
     for each in (plan, results, *results["trials"]):
         for name in ("digests", "same_as", "conditions", "metrics", "wrappers"):
             each.pop(name, None)
+        for name in ("provenance", "trajectories", "training_seed", "trained_on"):
+            each.pop(name, None)
         each.get("options", {}).pop("start_noise", None)
     plan["format"] = results["format"] = 1
     write(f"{folder}/plan.json", plan), write(f"{folder}/results.json", results)

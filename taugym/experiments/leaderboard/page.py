@@ -8,7 +8,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from taugym.evaluation.report import COLORS
-from taugym.evaluation.results import Results, Trial, describe
+from taugym.evaluation.results import Results, describe
+from taugym.evaluation.trial import Trial
 from taugym.experiments.leaderboard.suites import Suite
 from taugym.io.files import replacing, write_text
 
