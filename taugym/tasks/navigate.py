@@ -102,6 +102,8 @@ class Navigate(Task):
 def _outing(world: World, body: Record, x: float, y: float) -> float:
     """A route that ends where it starts must first be followed out, to within the goal's radius."""
     course, furthest = world.setting, 0.0
+    if course.search_time and is_walled_off(world, body.x, body.y, x, y):
+        return 0.0  # the goal is only behind a wall, and any way round that counts
     if math.hypot(body.x - x, body.y - y) <= course.goal_radius + ROUND_TRIP:
         for point in world.route[body.segment + 1 : course.waypoint_count]:
             furthest = max(furthest, math.hypot(point.x - x, point.y - y))

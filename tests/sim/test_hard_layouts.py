@@ -101,6 +101,22 @@ def test_even_a_tiny_robot_finds_no_shortcut(layout):
         assert walking_distances(batch, index, 0.06)[1] > 0.6 * setting["length"]
 
 
+def test_a_tight_turn_round_the_end_of_the_row_counts():
+    """In a narrow vineyard, the goal may be beside the start, which makes it no round trip."""
+    batch = started("headland", range(20), control="turn+speed", width=1.8)
+    rig, ids, reached = batch.rig, batch.everyone, np.zeros(20, bool)
+    routes = np.array([batch.plan_view(index).route @ [1, 1j] for index in ids])
+    routes[:, 1:3] -= 1.0  # half a metre from the last post
+    legs = np.ones(20, int)
+    for _ in range(900):
+        reached |= batch.observe(ids)[1]["is_success"]
+        ahead = routes[ids, legs] - rig.bodies["x"] - 1j * rig.bodies["y"]
+        bearing = np.angle(ahead * np.exp(-1j * rig.bodies["heading"]))
+        legs = np.minimum(legs + (abs(ahead) < 0.08), 3)
+        batch.act(ids, np.stack([3 * bearing, abs(bearing) < 0.1], axis=1))
+    assert reached.all()
+
+
 def test_branches_are_up_to_four_metres_deep():
     batch = started("dead_ends", range(6))
     for index, width in enumerate(batch.rig.worlds.settings["width"]):
