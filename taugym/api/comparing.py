@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from taugym.api.parameters import Variant, split_parameters, written
-from taugym.api.policies import POLICY_NAMES, load_policy, policy_name, with_their_keys
+from taugym.api.policies import POLICY_NAMES, load_policy, needs_lidar, policy_name, with_their_keys
 from taugym.api.sweeps import split_sweep, variants
 from taugym.api.training_seeds import with_each_run
 from taugym.core.components import Component
@@ -136,9 +136,12 @@ class Request:
         named, runs = with_each_run(variants(named, parameters))
         makers = {k: functools.partial(load_policy, _from_anywhere(p)) for k, p in named.items()}
         options = with_their_keys(named.values(), options)
+        scanning = [name for name, policy in named.items() if needs_lidar(policy)]
+        if scanning and any(name.startswith("lidar_") for name in [*options, *sweep]):
+            options = source.with_lidar(options)  # such an option is refused without one
         commands = {name: _command(policy) for name, policy in named.items()}
         self.comparison = Comparison(
-            source, makers, episodes, seed, sweep, options, commands, runs, trajectories
+            source, makers, episodes, seed, sweep, options, commands, runs, trajectories, scanning
         )
         total = episodes * len(makers) * len(self.comparison.settings)
         if trajectories and out is None and total > _MOST_IN_MEMORY:

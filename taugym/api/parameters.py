@@ -16,7 +16,8 @@ import pydantic
 from taugym.controllers.fitting import DefaultGain, Law, Search
 from taugym.core.errors import UsageError, invalid_fields, unknown
 
-SUPPLIED = "fov", "top_speed", "action_size"  # parameters that the environment gives
+# The parameters that the environment gives.
+SUPPLIED = "fov", "lidar_fov", "lidar_range", "top_speed", "action_size"
 PUBLISHED = "published"
 _PLAIN = bool, int, float, str
 _CHECKS = pydantic.ConfigDict(allow_inf_nan=False, arbitrary_types_allowed=True)

@@ -11,12 +11,13 @@ from typing import Any
 from taugym.api.parameters import Variant, construct, split_parameters, written
 from taugym.api.user_code import FunctionPolicy
 from taugym.assets import MODELS
-from taugym.controllers import CONTROLLERS
+from taugym.controllers import CONTROLLERS, Dwa
 from taugym.controllers.baselines import AtFullSpeed
 from taugym.core.components import import_object, is_code
 from taugym.core.errors import UsageError, import_extra, unknown
 from taugym.core.policy import Policy
 from taugym.envs.batch import BatchedEnv
+from taugym.envs.sources import EnvSource
 from taugym.envs.wrapped import WrappedBatch
 from taugym.learning.outputs import CONFIG_FILE
 from taugym.perception import rsnn
@@ -85,6 +86,16 @@ def with_their_keys(policies: Iterable[Any], options: dict[str, Any]) -> dict[st
         return options
     keys = options.get("observe", [])
     return options | {"observe": sorted({*([keys] if isinstance(keys, str) else keys), "spikes"})}
+
+
+def needs_lidar(policy: Any) -> bool:
+    bare, _ = split_parameters(policy)
+    return bare == "dwa" if isinstance(bare, str) else bare is Dwa or isinstance(bare, Dwa)
+
+
+def options_for(policy: Any, source: EnvSource, options: dict[str, Any]) -> dict[str, Any]:
+    """The options, with the sensors that this policy cannot do without."""
+    return source.with_lidar(options) if needs_lidar(policy) else with_their_keys([policy], options)
 
 
 def maker_of(policy: Any) -> Any:

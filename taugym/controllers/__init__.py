@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from taugym.controllers.baselines import Random, Still, Straight
+from taugym.controllers.dwa import Dwa
 from taugym.controllers.fitting import Search
 from taugym.controllers.gap import TauGap
 from taugym.controllers.laws import (
@@ -20,6 +21,7 @@ from taugym.core.policy import Policy
 
 __all__ = [
     "CONTROLLERS",
+    "Dwa",
     "Intercept",
     "Profile",
     "Random",
@@ -45,6 +47,7 @@ CONTROLLERS: dict[str, Callable[..., Policy]] = {
     "sense-act": SenseAct,
     "tau-rows": TauRows,
     "tau-gap": TauGap,
+    "dwa": Dwa,
     "straight": Straight,
     "reactive": Reactive,
     "intercept": Intercept,

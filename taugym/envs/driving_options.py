@@ -130,7 +130,8 @@ class DrivingOptions(Options):
 
     @property
     def for_policies(self) -> dict[str, Any]:
-        known = {name: getattr(self, name) for name in ("robot", "rate", "camera_yaw")}
+        names = "robot", "rate", "camera_yaw", "lidar_fov", "lidar_range"
+        known = {name: getattr(self, name) for name in names}
         known |= {n: float(np.mean(getattr(self, n))) for n in ("camera_height", "camera_pitch")}
         (width, height), exact = self.camera.size, self.perception == "geometric"
         view = {"fov": self.camera.fov, "aspect": height / width, "exact_grid": exact}

@@ -1,5 +1,6 @@
 """Turns whatever names an environment into batches of it."""
 
+import contextlib
 import copy
 import dataclasses
 import functools
@@ -103,6 +104,18 @@ class EnvSource:
     def options(self, given: dict[str, Any]) -> Options:
         """Checked as far as they can be without making the environment."""
         return self.options_type.checked(self.defaults | given)
+
+    def with_lidar(self, given: dict[str, Any]) -> dict[str, Any]:
+        """The options, with the lidar added unless the environment has it or cannot have it."""
+        if self.batch_type is WrappedBatch:  # a factory may bring its own, and take no options
+            with contextlib.closing(self(1, **given)) as batch:
+                if "lidar" in getattr(batch.observation_space, "spaces", ()):
+                    return given
+        elif "lidar_beams" not in self.options_type.model_fields:
+            return given
+        keys = (self.defaults | given).get("observe") or []
+        keys = [*keys] if isinstance(keys, list | tuple) else [keys]
+        return given if "lidar" in keys else given | {"observe": [*keys, "lidar"]}
 
     @property
     def title(self) -> str:

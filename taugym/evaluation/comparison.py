@@ -4,7 +4,7 @@ import contextlib
 import functools
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,6 +43,7 @@ class Setting(NamedTuple):
     metrics: Metrics
     shard_size: int
     trained_on: dict[str, list[str] | None]  # by policy, as in `Trial`
+    own_options: dict[str, dict[str, Any]]  # by policy: `options`, and a lidar if it needs one
 
 
 def combinations(
@@ -65,6 +66,7 @@ class Comparison:
         commands: What a command line calls each policy, if it can name it.
         runs: For each policy that is one run in a folder, the folder's name and the training seed.
         trajectories: Whether to keep every step.
+        scanning: The policies that get a lidar, which the others then do not see.
     """
 
     def __init__(
@@ -78,6 +80,7 @@ class Comparison:
         commands: Mapping[str, str | None] | None = None,
         runs: Mapping[str, tuple[str, int]] | None = None,
         trajectories: bool = False,
+        scanning: Collection[str] = (),
     ) -> None:
         self._source = source = simulated_source(env)
         self.policies, self._commands, self._recorded = policies, commands or {}, trajectories
@@ -98,15 +101,21 @@ class Comparison:
         for swept in combinations(values, options):
             asked = options | swept
             with contextlib.closing(source(1, **asked)) as batch:
-                trained_on = {name: _layouts_of(make(batch)) for name, make in policies.items()}
+                plain = (name for name in policies if name not in scanning)
+                trained_on = {name: _layouts_of(policies[name](batch)) for name in plain}
             given = source.options(asked).given()
             if source.batch_type is not WrappedBatch:  # these mean the same from any folder
                 asked = {name: given[name] for name in asked}
+            own = dict.fromkeys(policies, asked)
+            if scanning:
+                own |= dict.fromkeys(scanning, with_lidar := source.with_lidar(asked))
+                with contextlib.closing(source(1, **with_lidar)) as other:
+                    trained_on |= {name: _layouts_of(policies[name](other)) for name in scanning}
             swept = {name: _told_apart(given[name], namesakes) for name in values}
             digests = file_digests(batch.options)
             conditions = conditions_of(source, asked, batch.options, digests)
             size = min(batch.options.useful_batch_size, _SHARD)
-            found = Setting(swept, asked, digests, conditions, batch.metrics, size, trained_on)
+            found = Setting(swept, asked, digests, conditions, batch.metrics, size, trained_on, own)
             self.settings[describe(swept)] = found
         shared = {name: given[name] for name in options}
         self.results = Results(str(source.name), shared, wrappers=[*map(str, source.wrappers)])
@@ -152,7 +161,7 @@ class Comparison:
     def sample_of(self, name: str) -> bytes:
         """One episode of a policy, by which a change in it can be told."""
         title, setting = next(iter(self.settings.items()))
-        about = f"{name} {title}".strip(), self._source, setting.options
+        about = f"{name} {title}".strip(), self._source, setting.own_options[name]
         [episode] = run_shard(Shard(*about, self.policies[name], self.seeds[:1], False, False))[0]
         return repr(episode.tolist()).encode()
 
@@ -161,8 +170,9 @@ class Comparison:
         found = {}
         alone = not workers.serial and "threads" in self._source.options_type.model_fields
         for title, setting in self.settings.items():
-            options, size = ({"threads": 1} if alone else {}) | setting.options, setting.shard_size
+            size = setting.shard_size
             for name, make in self.policies.items():
+                options = ({"threads": 1} if alone else {}) | setting.own_options[name]
                 about = f"{name} {title}".strip(), self._source, options, make
                 found[title, name] = [
                     Shard(

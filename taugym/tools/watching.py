@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from taugym.api.comparing import usual_policies
-from taugym.api.policies import load_policy, with_their_keys
+from taugym.api.policies import load_policy, options_for
 from taugym.core.arrays import ByteArray
 from taugym.core.errors import UsageError
 from taugym.core.progress import progress_bar
@@ -50,7 +50,7 @@ def watch(env: Env, policy: Any, seed: int, video: Path | None, options: dict[st
             yield batch.draw(0)
 
     policy = policy or usual_policies(source, [options], first_only=True)[0]
-    with contextlib.closing(source(1, True, **with_their_keys([policy], options))) as batch:
+    with contextlib.closing(source(1, True, **options_for(policy, source, options))) as batch:
         fitted = load_policy(policy, batch)
         with progress_bar("Running", 1.0) as advance:
             if video:

@@ -8,7 +8,7 @@ from taugym.controllers import Profile, TauBalancing, TauBalancingFixed
 from taugym.core.errors import UsageError
 from tests.scenes import CORRIDOR, drive
 
-STEERING = set(POLICY_NAMES) - {"reactive", "intercept", "still", "ppo-memory", "rsnn"}
+STEERING = set(POLICY_NAMES) - {"reactive", "intercept", "still", "ppo-memory", "rsnn", "dwa"}
 OPEN_LAYOUTS = ["straight", "curve", "L", "U", "zigzag"]
 
 

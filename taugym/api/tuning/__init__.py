@@ -97,7 +97,8 @@ def tune(
     if total > MAX_EPISODES:
         raise UsageError(f"That is {total:,} episodes in all; the limit is {MAX_EPISODES:,}.")
     first, *_ = comparison.settings.values()
-    with contextlib.closing(source(1, **first.options)) as batch:
+    [own_options] = first.own_options.values()
+    with contextlib.closing(source(1, **own_options)) as batch:
         space.fit(load_policy(space.policy, batch))
     bare, given = split_parameters(space.policy)
     config = TuningConfig(

@@ -123,7 +123,9 @@ class Scorer:
         )
         alone = not workers.serial and "threads" in source.options_type.model_fields
         threads = {"threads": 1} if alone else {}
-        self._options = {title: threads | each.options for title, each in self._settings.items()}
+        self._options = {
+            title: threads | each.own_options[self._name] for title, each in self._settings.items()
+        }
         self._batches: dict[Any, BatchedEnv] = {}
 
     def _shards(self, values: dict[str, Any], seeds: IntArray) -> list[list[Shard]]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from taugym import api
 from taugym.api.comparing import Request
-from taugym.api.policies import with_their_keys
+from taugym.api.policies import options_for
 from taugym.core.errors import UsageError, unknown
 from taugym.core.progress import progress_bar
 from taugym.envs.sources import simulated_source
@@ -24,7 +24,7 @@ def _fault(policy: str, suite: Suite) -> Exception | None:
     options = suite.options | {name: values[0] for name, values in suite.sweep.items()}
     kind = simulated_source(suite.env_id)
     try:
-        with contextlib.closing(kind(1, **with_their_keys([policy], options))) as batch:
+        with contextlib.closing(kind(1, **options_for(policy, kind, options))) as batch:
             batch.reset(batch.everyone, batch.seed(0))
             try_once(api.load_policy(policy, batch), batch.observe(batch.everyone)[0], batch)
     except Exception as error:  # a policy for another task may fail in any way
