@@ -26,8 +26,16 @@ def leaderboard(
     context: typer.Context,
     policy: Policies = None,
     only: Annotated[
-        list[str] | None, typer.Option(help=f"Of {', '.join(each.name for each in SUITES)}.")
+        list[str] | None,
+        typer.Option(
+            help="Sections, columns or policies, whose cells are added to any in --out. "
+            f"The sections are {', '.join(each.name for each in SUITES)}."
+        ),
     ] = None,
+    warehouse: Annotated[
+        Path | None, typer.Option(help="AWS RoboMaker's small_warehouse.world.")
+    ] = None,
+    barn: Annotated[Path | None, typer.Option(help="A folder of BARN's worlds.")] = None,
     episodes: Annotated[int | None, typer.Option(min=1, help="By default, as in the docs.")] = None,
     jobs: Jobs = None,
     ray: Ray = None,
@@ -35,11 +43,12 @@ def leaderboard(
     overwrite: Overwrite = False,
     resume: Resume = False,
 ) -> None:
-    """Run every policy, perception and physics, with your own policies, and write a page."""
+    """Run the policies, and yours, on the hard courses and more, and write a page."""
     from taugym.experiments.leaderboard.running import run
 
     job = job_arguments(context, "leaderboard")
-    page = run(policies=parse_names(policy), only=parse_names(only), episodes=episodes, **job)
+    job |= {"episodes": episodes, "warehouse": warehouse, "barn": barn}
+    page = run(policies=parse_names(policy), only=parse_names(only), **job)
     print(f"Page: {page}")
 
 

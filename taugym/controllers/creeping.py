@@ -74,6 +74,10 @@ class Creeping(BatchPolicy):
     def __init__(self, agent: Any, top_speed: float) -> None:
         self.agent, self._top_speed = agent, top_speed
 
+    @property
+    def trained_on(self) -> Any:
+        return self.agent.trained_on
+
     def act(self, observation: Observation, memory: FloatArray) -> FloatArray:
         own, actions = memory.reshape(-1).view(CREEPING), self.agent.predict(observation)[0]
         if (moving := own["needs_motion"] > 0).any():

@@ -44,6 +44,7 @@ class BatchedEnv(ABC):
     period = CONTROL_PERIOD  # seconds that a step lasts
     shipped_agent: str  # the model file that the name `ppo` means here
     usual_policies: ClassVar[tuple[str, ...]]  # what `taugym compare` runs when none is named
+    hard_layouts: ClassVar[tuple[str, ...]] = ()  # which it then adds to the ordinary ones
     member_methods: ClassVar[tuple[str, ...]] = ()  # that take an index, and that users may call
     options: Options
     observation_space: gym.spaces.Dict

@@ -22,9 +22,11 @@ class Corridor(Navigation):
         "tau-balancing",
         "tau-balancing-fixed",
         "tau-switching",
+        "tau-gap",
         "ppo",
         "straight",
     )
+    hard_layouts = ("doorways",)
     event_policies = "tau-balancing", "ppo-memory", "straight"
     member_methods = ("person_boxes",)
 

@@ -11,6 +11,7 @@ import numpy as np
 from taugym.api.comparing import Request
 from taugym.core.errors import UsageError
 from taugym.envs.corridor import CorridorOptions
+from taugym.evaluation.results import Results
 from taugym.evaluation.statistics import wilson
 from taugym.evaluation.storage import write_csv
 from taugym.evaluation.trial import Trial
@@ -25,7 +26,7 @@ PROTOCOL = {
     "control": "turn+speed",
     "task": "taugym.tasks.barn:Barn",
 }
-_RUNS = "barn.csv"
+RUNS_FILE = "barn.csv"
 _CELL, _CORNER, _TOP_SPEED = 0.15, (-4.575, 5.075), 2.0
 
 
@@ -55,7 +56,7 @@ def _numbered(folder: Path, kind: str, suffix: str) -> dict[int, Path]:
     return found
 
 
-def _optimal_times(folder: Path) -> dict[str, float]:
+def optimal_times(folder: Path) -> dict[str, float]:
     """For each world's file, in the order of their numbers."""
     worlds, paths = _numbered(folder, "world", ".world"), _numbered(folder, "path", ".npy")
     if not worlds or folder.resolve().name.lower() == "dynabarn":
@@ -83,23 +84,31 @@ def _row(policy: str, runs: list[dict[str, Any]], trials: list[Trial]) -> dict[s
     }
 
 
-def run(folder: Path, policies: Iterable[Any], out: Path, episodes: int = 1, **given: Any) -> Rows:
-    """A row for each policy. `given` goes to `taugym.compare`."""
+def measure(
+    folder: Path, policies: Iterable[Any], out: Path, episodes: int = 1, **given: Any
+) -> tuple[Results, list[dict[str, Any]]]:
+    """The comparison, and a row for each run. `given` goes to `taugym.compare`."""
     for name in given.keys() & {*PROTOCOL, "world", "max_episode_steps"}:
         raise UsageError(f"The protocol fixes {name}.")
-    optimal = _optimal_times(folder)
+    optimal = optimal_times(folder)
     rate = CorridorOptions.checked({name: given[name] for name in given.keys() & {"rate"}}).rate
     given["max_episode_steps"] = math.ceil(2 * TIME_LIMIT * rate) + 1  # the task ends it sooner
     given |= PROTOCOL | {"sweep": {"world": list(optimal)}, "out": out}
-    trials = Request("TTTCorridor-v0", policies, episodes, **given).run([_RUNS]).trials
+    results = Request("TTTCorridor-v0", policies, episodes, **given).run([RUNS_FILE])
     runs: list[dict[str, Any]] = [
         {"policy": trial.policy, "world": Path(trial.setting["world"]).stem}
         | {name: episode[name].item() for name in ("success", "collision", "timeout")}
         | {"seconds": episode["clock"].item()}
         | {"score": score(episode["success"], episode["clock"], optimal[trial.setting["world"]])}
-        for trial in trials
+        for trial in results.trials
         for episode in trial.episodes
     ]
-    write_csv(out / _RUNS, runs)
-    policies = dict.fromkeys(trial.policy for trial in trials)
-    return [_row(policy, runs, trials) for policy in policies]
+    write_csv(out / RUNS_FILE, runs)
+    return results, runs
+
+
+def run(folder: Path, policies: Iterable[Any], out: Path, episodes: int = 1, **given: Any) -> Rows:
+    """A row for each policy, of what `measure` finds."""
+    results, runs = measure(folder, policies, out, episodes, **given)
+    policies = dict.fromkeys(trial.policy for trial in results.trials)
+    return [_row(policy, runs, results.trials) for policy in policies]

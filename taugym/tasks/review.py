@@ -82,8 +82,11 @@ def _shortest_way(
         if not (near and (is_circle or abs(own.real) <= body + stride)):
             return shortest_path(fixed, body, start, Target(end))[0]
     out = 0.0
-    if radius < ENDLESS and abs(start - goal) <= radius + ROUND_TRIP:
-        if (outing := float(abs(line[1:] - goal).max() - radius)) > abs(start - goal):
+    if radius < ENDLESS and (apart := abs(start - goal)) <= radius + ROUND_TRIP:
+        direct = shortest_path(fixed, 0, start, Target(goal))[0]
+        if setting["search_time"] and direct > apart + 1e-6:
+            return shortest_path(fixed, body, start, target)[0]  # the goal is only behind a wall
+        if (outing := float(abs(line[1:] - goal).max() - radius)) > apart:
             out, start = shortest_path(fixed, body, start, Target(goal, 0j, outing, False))
         if is_circle and abs(start - goal) <= radius:
             return out

@@ -16,6 +16,8 @@ def test_compare_prints_a_table_and_writes_a_report(cli):
     code, out, _ = cli("compare --episodes 2")
     assert code == 0
     assert len(re.findall(r"^ppo +100.0", out, re.MULTILINE)) >= 6
+    assert re.search(r"^layout=doorways.*^tau-gap ", out, re.MULTILINE | re.DOTALL)
+    assert "doorways" not in cli("compare -p straight --episodes 1")[1]
     assert Path(out.split("Report: ")[1].strip()).is_file()
 
 

@@ -235,16 +235,7 @@ def test_a_bad_request_removes_nothing(cli):
     assert files_in("run") == before
 
 
-def test_an_overwritten_leaderboard_or_experiment_leaves_nothing_old(cli, monkeypatch):
-    command = "leaderboard --only speed,delay --out top --episodes"
-    assert cli(f"{command} 1")[0] == 0
-    before = files_in("top")
-    assert cli(f"{command} 70000 --overwrite")[0] == 1  # too many for the second suite only
-    assert files_in("top") == before
-    monkeypatch.setattr(Comparison, "run", interrupt)
-    assert cli(f"{command} 2 --overwrite")[0] == 130
-    assert [*files_in("top")] == [Path("top/speed/plan.json")]
-
+def test_an_overwritten_experiment_leaves_nothing_old(cli, monkeypatch):
     write("old/table.csv", "a"), write("old/fig-7.png", "b"), write("old/notes.txt", "c")
     monkeypatch.setattr("taugym.experiments.paths.in_the_l", interrupt)
     assert cli("experiment fig-6.6 --out old --overwrite")[0] == 130

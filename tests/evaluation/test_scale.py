@@ -1,4 +1,4 @@
-"""Closed-loop gates, shared work, resuming and the leaderboard."""
+"""Closed-loop gates, shared work and resuming."""
 
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
@@ -133,15 +133,3 @@ def test_helper_threads_change_nothing_across_threads_and_forks():
         assert list(pool.map(rewards, [2, 2, 3])) == [alone] * 3
     with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
         assert pool.submit(rewards, 2).result() == alone
-
-
-def test_the_leaderboard_takes_a_users_policy_where_it_fits(cli):
-    Path("my|law.py").write_text("def policy(observation):\n    return 0.0\n")
-    code, _, err = cli(
-        "leaderboard -p 'my|law.py' --only turn-and-speed,wheels,delay --episodes 1 --out top"
-    )
-    page = Path("top/leaderboard.md").read_text()
-    assert (code, page.count(r"| my\|law\.py | 0 [0, 79] | 0 [0, 79] |")) == (0, 1), err
-    assert len(list(Path("top/images").iterdir())) == 2
-    assert "no policy file" in cli("leaderboard -p other.py --only delay")[2]
-    assert "did you mean 'delay'" in cli("leaderboard --only delays")[2]

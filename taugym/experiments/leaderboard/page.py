@@ -1,16 +1,14 @@
-"""The leaderboard as Markdown, with its two pictures."""
+"""The leaderboard as Markdown."""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
-import numpy as np
 from matplotlib.figure import Figure
 
-from taugym.evaluation.report import COLORS
-from taugym.evaluation.results import Results, describe
-from taugym.evaluation.trial import Trial
-from taugym.experiments.leaderboard.suites import Suite
+from taugym.evaluation.tables import Table, as_markdown
+from taugym.experiments.leaderboard.board import Board, Entry
+from taugym.experiments.leaderboard.pictures import Rows, curves, overview
+from taugym.experiments.leaderboard.suites import BARN, SUITES, WAREHOUSE, Suite
 from taugym.io.files import replacing, write_text
 
 PAGE_FILES = (
@@ -18,103 +16,121 @@ PAGE_FILES = (
     "images/leaderboard-overview.png",
     "images/leaderboard-robustness.png",
 )
-Finished = Sequence[tuple[Suite, Results]]
 _INTRODUCTION = """# Leaderboard
 
-`taugym leaderboard` writes this page, and `-p mine.py` adds your own policy to it. Each cell is
-success in %, with Wilson's 95% interval. Policies are in the order of their mean.
+`taugym leaderboard` writes this page, and `-p mine.py` adds your own policy to it. A cell is
+success in %, with Wilson's 95% interval, and policies are in the order of their total. A † marks
+an agent that [trained on that layout](#what-the-agents-trained-on), from other seeds.
+"""
+_COURSES = """\
+On the hard courses, the control is `turn+speed`. The four layouts and the warehouse are driven at
+up to 1 m/s, and each seed draws the warehouse's start and goal. BARN follows the challenge's
+protocol at up to 2 m/s under `physics=bullet`, and its best possible score is 0.5.
 """
 
 
-def _as_text(name: str) -> str:
-    if re.fullmatch(r"[a-z\d-]+", name):
-        return name
-    return re.sub(r"([^\w\s]|_)", r"\\\1", " ".join(name.split()))
+def _rows(suite: Suite, board: Board) -> Rows:
+    def merit(policy: str) -> tuple[float, float]:
+        own = [entry for entry in rows[policy] if entry]
+        return -round(sum(e.success.value for e in own), 9), -sum(e.spl or 0 for e in own)
+
+    policies = dict.fromkeys(policy for section, _, policy in board if section == suite.name)
+    rows = {p: [board.get((suite.name, c.name, p)) for c in suite.columns] for p in policies}
+    return {policy: rows[policy] for policy in sorted(rows, key=merit) if any(rows[policy])}
 
 
-def _ranked(results: Results) -> dict[str, list[Trial]]:
-    trials: dict[str, list[Trial]] = {}
-    for trial in results.trials:
-        trials.setdefault(trial.policy, []).append(trial)
-    return dict(sorted(trials.items(), key=lambda each: -sum(t.success.value for t in each[1])))
+def _success(entry: Entry) -> str:
+    percent = (100 * each for each in entry.success)
+    return "{:.3g} [{:.0f}, {:.0f}]".format(*percent) + " †" * entry.familiar
 
 
-def _heading(trial: Trial) -> str:
-    return ", ".join(map(str, trial.setting.values())) or "success"
+def _efficiency(entry: Entry) -> str:
+    spl = "no SPL" if entry.spl is None else f"{entry.spl:.2f}"
+    return spl if entry.seconds is None else f"{spl}, {entry.seconds:.1f} s"
 
 
-def _method(results: Results) -> str:
-    options = describe({k: v for k, v in results.options.items() if k != "observe"})
-    seeds = f"seeds 0 to {len(results.trials[0].episodes) - 1}"
-    return ", ".join(filter(None, [f"`{results.env_id}`", options, seeds])) + "."
+def _table(suite: Suite, rows: Rows, text: Callable[[Entry], str], scores: bool = False) -> str:
+    """A column that nobody has run is left out."""
+    shown = [
+        (i, c.name, text) for i, c in enumerate(suite.columns) if any(r[i] for r in rows.values())
+    ]
+    if scores:
+        shown += [(i, "barn score", lambda e: f"{e.score:.4f}") for i, n, _ in shown if n == BARN]
+    lines = [
+        [policy, *(show(entry) if (entry := row[i]) else "" for i, _, show in shown)]
+        for policy, row in rows.items()
+    ]
+    return Table(["Policy", *(name for _, name, _ in shown)], {"": lines}).markdown()
 
 
-def _table(results: Results) -> Iterator[str]:
-    ranked = _ranked(results)
-    headings = [*map(_heading, next(iter(ranked.values())))]
-    yield f"| Policy | {' | '.join(headings)} |\n|{'---|' * (len(headings) + 1)}"
-    for policy, trials in ranked.items():
-        cells = (
-            "{:g} [{:.0f}, {:.0f}]".format(*np.multiply(t.success, 100).round(1)) for t in trials
-        )
-        yield f"| {_as_text(policy)} | {' | '.join(cells)} |"
+def _method(suite: Suite, rows: Rows) -> str:
+    counts, lacking = dict[str, list[str]](), []
+    for column, entries in zip(suite.columns, zip(*rows.values(), strict=True), strict=True):
+        if entry := next(filter(None, entries), None):
+            many = f"{entry.runs} runs" if column.name == BARN else f"seeds 0 to {entry.runs - 1}"
+            counts.setdefault(many, []).append(f"`{column.name}`")
+        elif column.name in (WAREHOUSE, BARN):
+            lacking.append(f"`{column.name}` is left out; it needs `--{column.name} PATH`.")
+    usual, *others = counts
+    rest = "".join(f", and {many} in {', '.join(counts[many])}" for many in others)
+    return " ".join([suite.method, f"A cell is {usual}{rest}.", *lacking])
 
 
-def _overview(results: Results) -> Figure:
-    ranked = _ranked(results)
-    rates = np.array([[100 * trial.success.value for trial in row] for row in ranked.values()])
-    figure = Figure((2.2 + 0.85 * rates.shape[1], 0.6 + 0.36 * len(rates)), layout="constrained")
-    axes = figure.subplots()
-    axes.imshow(rates, "Blues", vmin=0, vmax=115, aspect="auto")
-    for (row, column), rate in np.ndenumerate(rates):
-        ink = "white" if rate > 60 else "black"
-        axes.text(column, row, f"{rate:.3g}", ha="center", va="center", color=ink)
-    axes.set_xticks(range(rates.shape[1]), map(_heading, next(iter(ranked.values()))))
-    axes.set_yticks(range(len(rates)), list(ranked), parse_math=False)
-    axes.tick_params(length=0, labeltop=True, labelbottom=False)
-    axes.spines[:].set_visible(False)
-    return figure
+def _section(suite: Suite, rows: Rows) -> Iterator[str]:
+    yield f"## {suite.title}\n\n{_method(suite, rows)}\n"
+    yield _table(suite, rows, _success, scores=True)
+    if suite.leads:
+        yield "SPL, and the mean time of the episodes that succeeded:\n"
+        yield _table(suite, rows, _efficiency)
 
 
-def _curves(finished: Finished) -> Figure:
-    columns, names = min(len(finished), 2), dict[str, str]()
-    rows = -(-len(finished) // columns)
-    figure = Figure((4.8 * columns, 3.6 * rows), layout="constrained")
-    for index, (suite, results) in enumerate(finished, 1):
-        axes, lines = figure.add_subplot(rows, columns, index), dict[str, list[Trial]]()
-        for trial in results.trials:
-            others = (str(value) for name, value in trial.setting.items() if name != suite.axis)
-            lines.setdefault(", ".join([trial.policy, *others]), []).append(trial)
-        for name, trials in lines.items():
-            color = names.setdefault(name, COLORS[len(names) % len(COLORS)])
-            value, low, high = 100 * np.array([trial.success for trial in trials]).T
-            axes.plot(value, "o-", color=color, label=name.replace("$", r"\$"))
-            axes.fill_between(range(len(trials)), low, high, color=color, alpha=0.15, linewidth=0)
-        axes.set_xticks(range(len(values := suite.sweep[suite.axis])), map(str, values))
-        axes.set(xlabel=suite.title, ylabel="Success, %", ylim=(-3, 103))
-        axes.grid(alpha=0.3)
-        axes.legend(
-            fontsize="small", ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1), frameon=False
-        )
-    return figure
+def _layouts(names: tuple[str, ...]) -> str:
+    families: dict[str, list[str]] = {}
+    for family, _, name in (each.partition("/") for each in names):
+        families.setdefault(family, []).append(name)
+    return "; ".join(f"{family}: {', '.join(own)}" for family, own in families.items())
+
+
+def _training(tables: list[tuple[Suite, Rows]]) -> Iterator[str]:
+    """One name, such as `ppo`, loads another agent for another control."""
+    agents: dict[tuple[str, tuple[str, ...]], dict[str, None]] = {}
+    for suite, rows in tables:
+        for entry in (entry for row in rows.values() for entry in row if entry):
+            if entry.trained_on is not None:
+                agents.setdefault((entry.key[2], (*entry.trained_on,)), {})[suite.name] = None
+    lines = [
+        [policy, ", ".join(sections), _layouts(layouts) or "not recorded, so no cell is marked"]
+        for (policy, layouts), sections in agents.items()
+    ]
+    yield "## What the agents trained on\n"
+    yield "No shipped policy was trained or tuned on the warehouse or on BARN's worlds.\n"
+    if lines:
+        table = "\n".join(f"| {' | '.join(map(as_markdown, line))} |" for line in lines)
+        yield f"| Agent | In the sections | Layouts, by its own record |\n|---|---|---|\n{table}\n"
+
+
+def _versions(board: Board) -> str:
+    found = dict.fromkeys(str(entry.provenance) for entry in board.values() if entry.provenance)
+    return as_markdown(f"These cells were measured by {'; '.join(found)}.") + "\n"
 
 
 def _picture(figure: Figure, folder: Path, name: str) -> str:
-    with replacing(folder / "images" / f"leaderboard-{name}.png") as scratch:
+    with replacing(folder / name) as scratch:
         figure.savefig(scratch, dpi=100)
-    return f"![Success in %](images/leaderboard-{name}.png)\n"
+    return f"![Success in %]({name})\n"
 
 
-def write_page(folder: Path, finished: Finished) -> Path:
-    lines = [_INTRODUCTION]
-    for index, (suite, results) in enumerate(each for each in finished if not each[0].axis):
-        lines += [f"## {suite.title}\n", f"{_method(results)}\n"]
-        if not index:
-            lines.append(_picture(_overview(results), folder, "overview"))
-        lines += [*_table(results), ""]
-    if curves := [each for each in finished if each[0].axis]:
-        picture = _picture(_curves(curves), folder, "robustness")
-        lines += ["## Robustness\n", picture]
-        lines += [f"- {suite.title}: {_method(results)}" for suite, results in curves]
-    write_text(page := folder / PAGE_FILES[0], "\n".join(lines).rstrip() + "\n")
+def write_page(folder: Path, board: Board) -> Path:
+    measured = [(suite, rows) for suite in SUITES if (rows := _rows(suite, board))]
+    tables, lines = [each for each in measured if not each[0].axis], [_INTRODUCTION]
+    leading = [each for each in tables if each[0].leads]
+    if tables:
+        lines.append(_picture(overview(leading or tables[:1]), folder, PAGE_FILES[1]))
+    lines += [_COURSES] * bool(leading)
+    lines += [line for each in tables for line in _section(*each)]
+    if drawn := [each for each in measured if each[0].axis]:
+        lines += ["## Robustness\n", _picture(curves(drawn), folder, PAGE_FILES[2])]
+        lines.append("".join(f"- {s.title}: {_method(s, rows)}\n" for s, rows in drawn))
+    lines += [*_training(measured), _versions(board)]
+    write_text(page := folder / PAGE_FILES[0], "\n".join(lines))
     return page

@@ -44,4 +44,5 @@ DOORWAYS = Layout(
     allowed_widths=(2.4, 6.0),
     gap=lambda width, robot: NARROWEST * (robot.reach <= 0.75),  # it must turn between the walls
     shapes=lambda length, width: int(2.2 * length),
+    only_when_named=True,
 )

@@ -53,7 +53,7 @@ class Layout(NamedTuple):
     surfaces: int = SURFACES  # rows of materials
     kernel: str = ""  # `module:name` of one that builds it in place of its family's, when needed
     in_mixed: bool = False
-    only_when_named: bool = False  # a comparison leaves it out, since it has more to compile
+    only_when_named: bool = False  # a comparison leaves it out: it is hard, or slow to compile
     needs_speed_control: bool = False
     brings_speed_control: bool = False  # which is then the default
 
