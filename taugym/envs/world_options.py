@@ -16,6 +16,7 @@ from taugym.io.digests import digest
 from taugym.robots.wheeled import JACKAL, Robot
 from taugym.sim.meshes.library import Library, shared_library
 from taugym.sim.worlds.dressing import dressed
+from taugym.sim.worlds.families import CORRIDORS, VINEYARDS
 from taugym.sim.worlds.files import Point, ReadOptions
 from taugym.sim.worlds.files.native import as_json
 from taugym.sim.worlds.files.plan import Start
@@ -80,6 +81,10 @@ class WorldOptions(Options):
             world = many if len(many) > 1 else many[0]
         elif world is not None:
             world = _world(world, "world")
+        if isinstance(name := given.get("layout"), str) and name not in cls.family.registry:
+            for env_id, family in ("TTTCorridor-v0", CORRIDORS), ("TTTVineyard-v0", VINEYARDS):
+                if name in family.layouts:
+                    raise UsageError(f"Unknown layout {name!r} here; it is one of {env_id}.")
         if isinstance(folder := given.get("model_path"), str | Path):
             given = given | {"model_path": [folder]}
         return super().checked(given if world is None else given | {"world": world})

@@ -204,6 +204,11 @@ def test_layouts_with_kernels_of_their_own_mix():
         assert np.array_equal(shapes_of(mixed, index), shapes_of(alone[number], index))
 
 
+def test_a_layout_of_the_other_environment_is_named_as_such():
+    with pytest.raises(ValueError, match="'headland' here; it is one of TTTVineyard-v0"):
+        gym.make(CORRIDOR, layout="headland")
+
+
 def test_dead_ends_brings_speed_control_unless_told_otherwise():
     assert "goal" in gym.make(CORRIDOR, layout="dead_ends").reset(seed=0)[0]
     assert gym.make(CORRIDOR, layout="dead_ends", control="turn").action_space.shape == (1,)
