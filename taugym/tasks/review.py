@@ -83,8 +83,8 @@ def _shortest_way(
             return shortest_path(fixed, body, start, Target(end))[0]
     out = 0.0
     if radius < ENDLESS and (apart := abs(start - goal)) <= radius + ROUND_TRIP:
-        direct = shortest_path(fixed, 0, start, Target(goal))[0]
-        if setting["search_time"] and direct > apart + 1e-6:
+        in_sight = shortest_path(fixed, 0, start, Target(goal))[0] <= apart + 1e-6
+        if setting["search_time"] and not in_sight:
             return shortest_path(fixed, body, start, target)[0]  # the goal is only behind a wall
         if (outing := float(abs(line[1:] - goal).max() - radius)) > apart:
             out, start = shortest_path(fixed, body, start, Target(goal, 0j, outing, False))

@@ -50,6 +50,17 @@ def test_no_drive_is_shorter_than_the_shortest_way(layout):
     assert 0.8 < ratios.min() <= ratios.max() <= 1
 
 
+def test_a_goal_just_behind_a_wall_is_reached_by_the_shortest_way_round(world_file):
+    world = world_file(route=None, boxes=[{"center": [0, 0], "size": [0.02, 2, 2]}])
+    given = {"start": [-0.8, 0], "goal": [0.8, 0], "goal_radius": 0.7, "control": "turn+speed"}
+    given |= {"world": world, "start_noise": False, "max_episode_steps": 1}
+    [episode] = taugym.compare(CORRIDOR, ["straight"], 1, **given).trials[0].episodes
+    reach, corner = JACKAL.width / 2, math.hypot(0.8, 1)
+    arc = 2 * (math.atan2(1, 0.8) + math.asin(reach / corner))
+    exact = 2 * math.sqrt(corner**2 - reach**2) + reach * arc - 0.7
+    assert episode["shortest_path"] == pytest.approx(exact, rel=0.02)
+
+
 @pytest.mark.parametrize(
     ("solids", "action", "cause"),
     [
