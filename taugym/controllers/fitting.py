@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 from taugym.controllers.baselines import AtFullSpeed
 from taugym.core.camera import FIELD_OF_VIEW, MOUNT_HEIGHT
@@ -40,13 +40,26 @@ class DefaultCount(int):
 
 
 class DefaultGain(float):
-    """Likewise, for a gain on τ, which a slow robot lowers."""
+    """Likewise, for a gain on τ, which a slow robot lowers.
 
-    unscaled: float  # once it has been lowered
+    Args:
+        value: For a robot that drives at 1 m/s.
+        least: To which a lower cruise speed alone may take it. By default, that changes nothing.
+    """
 
-    def scaled(self, factor: float) -> "DefaultGain":
-        gain = DefaultGain((unscaled := getattr(self, "unscaled", float(self))) * factor)
-        gain.unscaled = unscaled
+    unscaled: float
+    least: float
+
+    def __new__(cls, value: float, least: float | None = None) -> Self:
+        gain = super().__new__(cls, value)
+        gain.unscaled, gain.least = value, value if least is None else least
+        return gain
+
+    def at(self, speed: float, max_speed: float) -> "DefaultGain":
+        # τ grows as the speed falls, while the same curve needs less turn rate: hence the square.
+        cruising, utmost = (min(each / _TUNED_SPEED, 1) ** 2 for each in (speed, max_speed))
+        gain = DefaultGain(max(self.unscaled * min(cruising, utmost), self.least * utmost))
+        vars(gain).update(vars(self))
         return gain
 
 
@@ -75,12 +88,10 @@ class Law(BatchPolicy):
 
     def fitted_to(self, known: Mapping[str, Any]) -> Policy:
         own = Embodiment(**{name: known[name] for name in Embodiment._fields if name in known})
-        # τ grows as the speed falls, while the same curve needs less turn rate: hence the square.
-        slowness = min(own.robot.max_speed / _TUNED_SPEED, 1) ** 2
         changes: dict[str, Any] = {"embodiment": own}
         for name, value in vars(self).items():
             if isinstance(value, DefaultGain):
-                changes[name] = value.scaled(slowness)
+                changes[name] = value.at(known.get("top_speed", _TUNED_SPEED), own.robot.max_speed)
             elif isinstance(value, Default | DefaultCount) and name in known:
                 changes[name] = type(value)(known[name])
         fitted = self

@@ -98,13 +98,13 @@ class SingleWall(SteeringLaw):
 
     Args:
         distance: Metres from the camera to the wall.
-        gain: rad/s for each second of error.
+        gain: rad/s for each second of error. The default falls toward 1 below 1 m/s.
         fov: The camera's view, in radians; by default the environment's.
     """
 
     rows = HORIZON
     distance: float = 1.0
-    gain: Annotated[float, Search(0.1, 10, published=1.0)] = DefaultGain(1.0)
+    gain: Annotated[float, Search(0.1, 10, published=1.0)] = DefaultGain(2.96, least=1.0)
     fov: float = DEFAULT_FOV
 
     def turn_rate(self, profile: Profile) -> FloatArray:
@@ -125,8 +125,8 @@ class TauSwitching(Law):
 
     shorthands: ClassVar = {"gain": ("balancing_gain", "wall_gain")}
     distance: float = SingleWall.distance
-    balancing_gain: Annotated[float, Search(0.1, 10, published=1.0)] = TauBalancing.gain
-    wall_gain: Annotated[float, Search(0.1, 10, published=1.0)] = SingleWall.gain
+    balancing_gain: Annotated[float, Search(0.1, 10, published=1.0)] = DefaultGain(1.0)
+    wall_gain: Annotated[float, Search(0.1, 10, published=1.0)] = DefaultGain(1.0)
     fov: float = DEFAULT_FOV
 
     def act(self, observation: Observation, memory: FloatArray) -> FloatArray:

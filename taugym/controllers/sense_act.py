@@ -37,8 +37,8 @@ class SenseAct(Law):
     sense_time: float = 0.4
     act_time: float = 0.25
     distance: float = SingleWall.distance
-    balancing_gain: Annotated[float, Search(0.1, 10, published=0.6)] = DefaultGain(0.6)
-    wall_gain: Annotated[float, Search(0.1, 10, published=0.6)] = DefaultGain(0.6)
+    balancing_gain: Annotated[float, Search(0.1, 10, published=0.6)] = DefaultGain(1.84, least=0.6)
+    wall_gain: Annotated[float, Search(0.1, 10, published=0.6)] = DefaultGain(0.81, least=0.6)
     fov: float = DEFAULT_FOV
 
     def blank_memory(self, observation: Observation) -> FloatArray:

@@ -25,7 +25,8 @@ def _panel(
     """Draws seed 0, and returns metrics over all seeds."""
     rows: Rows = []
     for color, (policy, perception, speed) in zip(_COLORS, drivers, strict=False):
-        results = compare(env_id, [policy], seeds, perception=perception, speed=speed, **options)
+        law = f"{policy}@published=true"
+        results = compare(env_id, [law], seeds, perception=perception, speed=speed, **options)
         trial, name = results.trials[0], f"{policy} on {perception}"
         axes.plot(*trial.paths[0].T, color=color, label=name)
         if 0 in trial.failing_seeds:

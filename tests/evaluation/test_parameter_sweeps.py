@@ -1,6 +1,7 @@
 """Parameters of policies, in names and in sweeps."""
 
 import dataclasses
+import pickle
 
 import gymnasium as gym
 import numpy as np
@@ -48,6 +49,17 @@ def test_published_values_are_those_from_before_tuning_and_follow_a_slow_robot()
     env = gym.make(CORRIDOR, robot="turtlebot3")
     slow = taugym.load_policy("tau-balancing@published=true", env)
     assert slow.gain == taugym.load_policy(slow, env).gain == pytest.approx(0.26**2)
+
+
+@pytest.mark.parametrize("name", ["sense-act", "single-wall"])
+def test_a_tuned_law_beats_the_published_one_and_is_that_one_at_a_real_robots_speed(name):
+    both = [name, f"{name}@published=true"]
+    tuned, published = taugym.compare(CORRIDOR, both, 60).trials
+    assert tuned.difference(published).low > 0
+    slow = gym.make(CORRIDOR, speed=0.3)
+    assert taugym.load_policy(both[0], slow) == taugym.load_policy(both[1], slow)
+    law = pickle.loads(pickle.dumps(taugym.load_policy(name, slow)))
+    assert taugym.load_policy(law, gym.make(CORRIDOR)) == taugym.load_policy(name)
 
 
 def test_a_swept_parameter_gives_a_row_to_each_policy_that_has_it():

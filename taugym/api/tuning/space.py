@@ -103,7 +103,7 @@ def _usual_range(name: str, start: Any, parameter: Parameter) -> Range | Choices
     whole = parameter.kind is int and not isinstance(start, float)
     if search := parameter.search:
         # A slow robot lowers a default gain, and the range goes with it.
-        lowered = isinstance(start, DefaultGain) and hasattr(start, "unscaled")
+        lowered = isinstance(start, DefaultGain)
         ends = [
             end * (start / start.unscaled if lowered else 1) for end in (search.low, search.high)
         ]

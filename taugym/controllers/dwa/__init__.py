@@ -113,18 +113,18 @@ class Dwa(Law):
 
     needs = "lidar", "velocity", "dt"
     memory_size = MEMORY.itemsize // 8
-    sim_time: Annotated[float, Search(0.4, 1.6)] = 0.7
-    path_weight: Annotated[float, Search(0.2, 4.0)] = 1.0
-    heading_weight: Annotated[float, Search(0.1, 1.5)] = 0.4
-    obstacle_weight: Annotated[float, Search(0.1, 2.0)] = 0.6
-    lookahead: Annotated[float, Search(0.1, 1.0)] = 0.3
-    padding: Annotated[float, Search(0.01, 0.08)] = 0.03
-    speed_padding: Annotated[float, Search(0.005, 0.1)] = 0.03
-    inflation_radius: Annotated[float, Search(0.3, 1.5)] = 0.8
-    inflation_cost: Annotated[float, Search(2.0, 25.0)] = 8.0
-    obstacle_range: Annotated[float, Search(2.5, 12.0)] = 6.0
-    acceleration: Annotated[float, Search(1.0, 4.0)] = 3.0
-    course_length: Annotated[float, Search(1.5, 10.0)] = 4.0
+    sim_time: Annotated[float, Search(0.4, 1.6, published=0.7)] = 0.5
+    path_weight: Annotated[float, Search(0.2, 4.0, published=1.0)] = 0.917
+    heading_weight: Annotated[float, Search(0.1, 1.5, published=0.4)] = 0.325
+    obstacle_weight: Annotated[float, Search(0.1, 2.0, published=0.6)] = 0.201
+    lookahead: Annotated[float, Search(0.1, 1.0, published=0.3)] = 0.288
+    padding: Annotated[float, Search(0.01, 0.08, published=0.03)] = 0.0447
+    speed_padding: Annotated[float, Search(0.005, 0.1, published=0.03)] = 0.0712
+    inflation_radius: Annotated[float, Search(0.3, 1.5, published=0.8)] = 1.05
+    inflation_cost: Annotated[float, Search(2.0, 25.0, published=8.0)] = 12.4
+    obstacle_range: Annotated[float, Search(2.5, 12.0, published=6.0)] = 7.03
+    acceleration: Annotated[float, Search(1.0, 4.0, published=3.0)] = 3.28
+    course_length: Annotated[float, Search(1.5, 10.0, published=4.0)] = 3.89
     lidar_fov: float = Default(Lidar.fov)
     lidar_range: float = Default(Lidar.range)
     top_speed: float = Default(1.0)
