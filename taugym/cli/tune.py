@@ -22,6 +22,7 @@ from taugym.cli.arguments import (
 from taugym.core.errors import UsageError
 from taugym.core.seeds import FIRST_TUNING_SEED
 
+_ENV_ID = re.compile(r"-v\d+$")
 _RANGE = re.compile(r"=\s*([-+.\de]+?)(?::|\.\.)([-+.\de]+)$")
 
 
@@ -37,10 +38,10 @@ def _parameters(given: list[str]) -> dict[str, Any]:
 def _policy_and_env(words: list[str], policy: str | None) -> tuple[str, str]:
     """`tune ENV -p POLICY` works too, as it does for `compare`."""
     words = [policy, *words] if policy else words
-    if len(words) not in (1, 2):
+    if len(words) == 2 and _ENV_ID.search(words[0]):
+        words = words[::-1]
+    if len(words) not in (1, 2) or _ENV_ID.search(words[0]):
         raise UsageError("Name one policy, as in: taugym tune tau-rows TTTVineyard-v0")
-    if re.search(r"-v\d+$", words[0]) and len(words) == 2:
-        return words[1], words[0]
     return words[0], (*words, DEFAULT_ENV)[1]
 
 
