@@ -71,9 +71,9 @@ class _Recorder(BaseCallback):
         venv: Any = self.training_env.unwrapped
         # A checkpoint without a record may have met anything.
         earlier = getattr(self.model, "trained_on", (0, {"met_unknown": self._last_point > 0}))[1]
-        self._record = earlier | _conditions(venv)
+        self._record: dict[str, Any] = earlier | _conditions(venv)
         self._record["met_unknown"] |= "ttt" not in venv.keys
-        layouts = layouts_of(venv.batch.options).union(earlier.get("layouts") or ())
+        layouts = layouts_of(venv.batch.options).union(self._record.get("layouts") or ())
         self._record["layouts"] = sorted(layouts)
 
     def _on_step(self) -> bool:
