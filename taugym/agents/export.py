@@ -17,7 +17,8 @@ from taugym.core.errors import UsageError
 from taugym.io.files import check_unused
 from taugym.learning.export import export_checked
 from taugym.trained.agents import STATES, AgentPolicy
-from taugym.trained.fit import METADATA_KEY, PLAIN, keyed
+from taugym.trained.fit import METADATA_KEY, PLAIN, TrainedOn, keyed
+from taugym.trained.generalist.surroundings import SIZE
 from taugym.trained.normalization import Scale, files_beside
 
 TOLERANCE = 1e-4
@@ -102,6 +103,17 @@ def _predicted(fitted: AgentPolicy, policy: Any) -> tuple[dict[str, Array], dict
     return seen | dict(zip(STATES, columns[:2], strict=True)), dict(outputs)
 
 
+def _export_generalist(policy: Any, trained_on: TrainedOn, path: Path) -> float:
+    """Only the actor. `GeneralistPolicy` feeds it, and turns its output into an action."""
+    seen = np.random.default_rng(0).uniform(-1, 1, (64, *policy.observation_space.shape))
+    with torch.no_grad():
+        actions = policy.get_distribution(torch.tensor(seen).float()).mode().numpy()
+    record = trained_on.model_copy(update={"normalized": False, "action_bounds": (-1, 1)})
+    inputs = {"surroundings": seen[:, :SIZE].astype(np.float32)}
+    metadata = {METADATA_KEY: record.model_dump_json(exclude_none=True)}
+    return export_checked(policy.actor(), inputs, {"action": actions}, path, TOLERANCE, metadata)
+
+
 def check_exportable(observations: gym.Space[Any]) -> None:
     for key, space in keyed(observations).items():
         if not isinstance(space, gym.spaces.Box) or key in ("action", *STATES):
@@ -130,6 +142,8 @@ def export_agent(
         fitted, policy = AgentPolicy(agent, vec_normalize), agent.policy
     else:
         policy = (fitted := read_agent(Path(agent), vec_normalize)).agent
+    if fitted.trained_on.inputs:
+        return _export_generalist(policy, fitted.trained_on, Path(path))
     check_exportable(policy.observation_space)
     inputs, expected = _predicted(fitted, policy)
     metadata = {METADATA_KEY: fitted.trained_on.model_dump_json(exclude_none=True)}

@@ -27,10 +27,10 @@ from taugym.envs.vineyard import VineyardOptions
 from taugym.envs.wrapped import WrappedBatch
 from taugym.io.files import replacing
 from taugym.learning.curves import Curve
-from taugym.learning.runs import CHECKPOINT_SECONDS, resumable
+from taugym.learning.runs import CHECKPOINT_SECONDS, RunConfig, resumable
 from taugym.trained.fit import NORMALIZING, learns_statistics, refuse
 
-CHECKPOINT, _REPLAY, _EXPORT = "checkpoint.zip", "replay.pkl", "policy.onnx"
+CHECKPOINT, EXPORT, _REPLAY = "checkpoint.zip", "policy.onnx", "replay.pkl"
 _CURVE_POINTS = 200
 _INHERITED = {"met_unknown", "layouts"}  # what fine-tuning adds to in a record
 
@@ -58,7 +58,7 @@ def _conditions(venv: BatchVecEnv) -> dict[str, Any]:
     }
 
 
-class _Recorder(BaseCallback):
+class Recorder(BaseCallback):
     """Moves the bar, extends the learning curve and keeps a recent checkpoint."""
 
     def __init__(self, folder: Path, done: int, total: int, advance: Callable[..., None]) -> None:
@@ -110,7 +110,10 @@ class _Recorder(BaseCallback):
         self._saved_at = time.monotonic()
 
 
-def _learn(model: BaseAlgorithm, config: AgentConfig, folder: Path) -> Path:
+def learn(
+    model: BaseAlgorithm, config: RunConfig, folder: Path, recording: type[Recorder] = Recorder
+) -> Path:
+    """Train up to the config's steps, and return the path of the export."""
     done = model.num_timesteps
     assert model.env is not None
     # Stable-Baselines3 has seeded the environments with the run's seed, an evaluation seed.
@@ -118,7 +121,7 @@ def _learn(model: BaseAlgorithm, config: AgentConfig, folder: Path) -> Path:
     model.set_logger(configure(str(folder / "tensorboard"), ["tensorboard"]))
     config.write(folder)
     with progress_bar(f"Training {config.algorithm}", config.steps, done) as advance:
-        recorder = _Recorder(folder, done, config.steps, advance)
+        recorder = recording(folder, done, config.steps, advance)
         recorder.init_callback(model)
         try:
             with resumable(folder, recorder.save):
@@ -130,8 +133,8 @@ def _learn(model: BaseAlgorithm, config: AgentConfig, folder: Path) -> Path:
                     model.save_replay_buffer(scratch)
             model.logger.close()
             model.env.close()
-    export_agent(model, folder / _EXPORT)
-    return folder / _EXPORT
+    export_agent(model, folder / EXPORT)
+    return folder / EXPORT
 
 
 def recipe_named(algorithm: str) -> Recipe:
@@ -222,7 +225,7 @@ def train(
     source = simulated_source(env_id, wrappers)
     model, config = prepare(source, algorithm, steps, n_envs, start, seed, **options)
     folder = config.begin(out, overwrite, checkpoint_of(start) if start else None)
-    return _learn(model, config, folder)
+    return learn(model, config, folder)
 
 
 def resume(folder: Path | str, steps: int | None = None) -> Path:
@@ -237,4 +240,4 @@ def resume(folder: Path | str, steps: int | None = None) -> Path:
     model = RECIPES[config.algorithm].algorithm.load(folder / CHECKPOINT, config.make_env())
     if isinstance(model, OffPolicyAlgorithm) and (folder / _REPLAY).exists():
         model.load_replay_buffer(folder / _REPLAY)
-    return _learn(model, config, folder)
+    return learn(model, config, folder)

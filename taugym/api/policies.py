@@ -17,14 +17,16 @@ from taugym.core.components import import_object, is_code
 from taugym.core.errors import UsageError, import_extra, unknown
 from taugym.core.policy import Policy
 from taugym.envs.batch import BatchedEnv
+from taugym.envs.driving_options import STEERING_AGENT
 from taugym.envs.sources import EnvSource
 from taugym.envs.wrapped import WrappedBatch
 from taugym.learning.outputs import CONFIG_FILE
 from taugym.perception import rsnn
 from taugym.robots.wheeled import JACKAL
-from taugym.trained.agents import AgentPolicy, OnnxPolicy
+from taugym.trained.agents import AgentPolicy
 from taugym.trained.feeding import TrainedPolicy
 from taugym.trained.fit import TrainedOn, key_misfits, keyed, refuse, shapes_of
+from taugym.trained.generalist.policy import open_agent
 from taugym.trained.spiking import SpikingPolicy
 
 AGENTS = {
@@ -134,7 +136,7 @@ def _named(name: str, batch: BatchedEnv | None, parameters: dict[str, Any]) -> A
     if name == "ppo":
         if batch and not hasattr(batch, "shipped_agent"):
             raise UsageError("No ppo agent ships for this environment. Train one, and give that.")
-        path = MODELS / (batch.shipped_agent if batch else "ppo-corridor.onnx")
+        path = MODELS / (batch.shipped_agent if batch else STEERING_AGENT)
     elif name in AGENTS:
         path = MODELS / f"{name}.onnx"
     elif (path / "policy.onnx").is_file():
@@ -163,7 +165,7 @@ def _named(name: str, batch: BatchedEnv | None, parameters: dict[str, Any]) -> A
             f"{name} takes no {min(parameters)}. Only the analytic policies and your own code take "
             "parameters, and a .zip takes vec_normalize."
         )
-    return OnnxPolicy(path)
+    return open_agent(path)
 
 
 def load_policy(

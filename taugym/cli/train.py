@@ -20,11 +20,13 @@ from taugym.cli.arguments import (
     Wrappers,
     parse_options,
 )
-from taugym.core.errors import import_extra, unknown
+from taugym.core.errors import UsageError, import_extra, unknown
 from taugym.io.files import check_unused, fresh_name
 
+_GENERALIST = "taugym.agents.generalist.training"
 _TRAINERS = {
     **dict.fromkeys(["ppo", "recurrent-ppo", "sac"], "taugym.agents.training"),
+    "generalist": _GENERALIST,
     "mobilenettt": depth.TRAINING,
     **dict.fromkeys(["fused", "event-fused"], depth.FUSED_TRAINING),
     "events": depth.EVENT_TRAINING,
@@ -75,6 +77,26 @@ def train_agent(
         _print_policies([agents.train(env_id, **given)])
     else:
         _print_policies(agents.train_seeds(env_id, seeds=seeds, jobs=jobs or 1, ray=ray, **given))
+
+
+@app.command()
+def generalist(
+    steps: Steps = None,
+    envs: Annotated[int, typer.Option(min=1, help="About how many robots step together.")] = 512,
+    start: Annotated[
+        Path | None, typer.Option("--from", help="Start from another generalist's run.")
+    ] = None,
+    seed: RunSeed = 0,
+    settings: Settings = None,
+    out: OutFolder = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Train an agent like `ppo`, across layouts, speeds and mounts. --set takes only control."""
+    options = parse_options(settings, DEFAULT_ENV)
+    for name in options.keys() - {"control"}:
+        raise UsageError(f"A generalist draws its own conditions. Set only control, not {name}.")
+    options |= {"steps": steps, "n_envs": envs, "start": start, "seed": seed, "out": out}
+    _print_policies([import_extra(_GENERALIST, "train").train(overwrite=overwrite, **options)])
 
 
 def _print_policies(paths: list[Path]) -> None:

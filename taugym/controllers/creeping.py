@@ -14,7 +14,7 @@ CREEP_SPEED = 0.25  # m/s
 CREEP_DISTANCE = 0.4  # metres that it drives blind; it has stopped before the guard would stop it
 _SPEED_GROWTH = 2.0  # the share by which the speed may change in a second
 _LEAST_KNOWN = 0.1  # of the cells, for an agent to see
-_SEEING_SPEED = 0.5  # m/s; below it, flow is too noisy for an agent
+SEEING_SPEED = 0.5  # m/s; below it, flow is too noisy for an agent
 
 CREEPING = record_type(
     needs_motion=np.float64,  # 1 once it has been blind at rest
@@ -22,6 +22,11 @@ CREEPING = record_type(
     speed=np.float64,  # as last commanded, in m/s
     recent_speed=np.float64,  # as measured, over the last few steps
 )
+
+
+def is_blind(tau: FloatArray) -> BoolArray:
+    """Which grids of a batch show too little for an agent to go by."""
+    return np.asarray(np.count_nonzero(tau, axis=(1, 2)) < _LEAST_KNOWN * tau[0].size)
 
 
 def is_steady(own: Array, speed: FloatArray) -> BoolArray:
@@ -82,7 +87,7 @@ class Creeping(BatchPolicy):
         own, actions = memory.reshape(-1).view(CREEPING), self.agent.predict(observation)[0]
         if (moving := own["needs_motion"] > 0).any():
             actions[moving] = self.agent.predict(_cleaned(observation))[0][moving]
-            actions[moving, 1] = actions[moving, 1].clip(min(_SEEING_SPEED / self._top_speed, 1))
-        blind = (observation["ttt"] > 0).mean(axis=(1, 2)) < _LEAST_KNOWN
+            actions[moving, 1] = actions[moving, 1].clip(min(SEEING_SPEED / self._top_speed, 1))
+        blind = is_blind(observation["ttt"])
         actions[blind] = 0, 1
         return creep(own, observation, blind, actions, self._top_speed)

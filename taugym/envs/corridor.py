@@ -17,7 +17,6 @@ class CorridorOptions(NavigationOptions):
 
 class Corridor(Navigation):
     options_type = CorridorOptions
-    shipped_agent = "ppo-corridor.onnx"
     usual_policies: ClassVar[tuple[str, ...]] = (
         "tau-balancing",
         "tau-balancing-fixed",

@@ -20,7 +20,7 @@ from taugym.perception.registry import PERCEPTIONS, channels_of
 from taugym.perception.sensors import SENSORS
 from taugym.robots.wheeled import JACKAL, ROBOTS, Robot
 
-SPEED_AGENT = "ppo-field.onnx"
+STEERING_AGENT, SPEED_AGENT = "ppo-steering.onnx", "ppo-speed.onnx"
 _Columns = Annotated[int, Field(ge=8, le=80)]
 _Rows = Annotated[int, Field(ge=4, le=60)]
 _LIDAR = "lidar_beams", "lidar_fov", "lidar_range", "lidar_height"

@@ -15,7 +15,7 @@ from taugym.core.errors import UsageError
 from taugym.core.rig import Reading
 from taugym.envs import display
 from taugym.envs.adapters import init_with
-from taugym.envs.driving_options import SPEED_AGENT
+from taugym.envs.driving_options import SPEED_AGENT, STEERING_AGENT
 from taugym.envs.jackal_options import JackalOptions
 from taugym.envs.pipeline import Pipeline
 from taugym.envs.real import RealBatchedEnv, RealEnv
@@ -41,7 +41,6 @@ class Jackal(RealBatchedEnv):
     options_type = JackalOptions
     options: JackalOptions
     robot = "Jackal"
-    shipped_agent = "ppo-corridor.onnx"
     usual_policies = ("tau-balancing",)
 
     def _prepare(self) -> None:
@@ -60,8 +59,7 @@ class Jackal(RealBatchedEnv):
         self.observation_space = pipeline.observation_space
         self.action_space, self._guard = pipeline.action_space, pipeline.guard
         self._goal, self._picture = complex(*options.goal or ()), np.zeros((120, 160, 3), np.uint8)
-        if options.sets_speed:
-            self.shipped_agent = SPEED_AGENT
+        self.shipped_agent = SPEED_AGENT if options.sets_speed else STEERING_AGENT
         if options.replay is None:
             self._warm_up()
 

@@ -8,7 +8,7 @@ import numpy as np
 from taugym.core.arrays import Array, ByteArray, FloatArray, IntArray, Observation, Record, extended
 from taugym.core.errors import UsageError, unknown
 from taugym.envs.batch import BatchedEnv
-from taugym.envs.driving_options import SPEED_AGENT
+from taugym.envs.driving_options import SPEED_AGENT, STEERING_AGENT
 from taugym.envs.navigation_options import NavigationOptions
 from taugym.envs.pipeline import Pipeline
 from taugym.jit.threads import available_threads
@@ -48,8 +48,7 @@ class Navigation(BatchedEnv):
         self.pipeline = pipeline = Pipeline(options, self.seeds)
         self.observation_space = pipeline.observation_space
         self.action_space, self.period = pipeline.action_space, options.period
-        if options.sets_speed:
-            self.shipped_agent = SPEED_AGENT
+        self.shipped_agent = SPEED_AGENT if options.sets_speed else STEERING_AGENT
         threads, camera = options.threads or available_threads(), options.camera_for(False)
         config = RigConfig(options.robot, self.period, camera, options.lidar, options.physics)
         library = options.library()

@@ -16,7 +16,6 @@ class VineyardOptions(NavigationOptions):
 
 class Vineyard(Navigation):
     options_type = VineyardOptions
-    shipped_agent = "ppo-vineyard.onnx"
     usual_policies: ClassVar[tuple[str, ...]] = "tau-rows", "tau-balancing", "ppo", "straight"
     event_policies = "tau-rows", "ppo", "straight"
 

@@ -20,6 +20,7 @@ _VARIANT = "scores.json", "model.safetensors", *_NETWORK
 _BY_ALGORITHM = {
     "ppo": _AGENT,
     "recurrent-ppo": _AGENT,
+    "generalist": _AGENT,
     "sac": (*_AGENT, "replay.pkl"),
     "mobilenettt": ("mobilenettt.onnx", "mobilenettt.safetensors", *_NETWORK),
     "fused": ("fused.onnx", *_NETWORK),

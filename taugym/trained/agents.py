@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import ValidationError
 
 from taugym.core.arrays import Array, BoolArray
-from taugym.core.errors import invalid_fields
+from taugym.core.errors import UsageError, invalid_fields
 from taugym.core.policy import State
 from taugym.io.networks import open_network
 from taugym.trained.feeding import TrainedPolicy
@@ -102,6 +102,14 @@ class AgentPolicy(TrainedPolicy):
         last: Any = [self.scales[PLAIN].mean] if PLAIN in self.scales else model.get("_last_obs")
         if np.ndim(last) == 2 and len(last[0]) < 20_000 and not record:
             known.example = np.mean(last, axis=0).tolist()
+
+    def misfits(self, observations: Any, actions: Any, adapting: bool = True) -> list[str]:
+        if self.trained_on.inputs:
+            raise UsageError(
+                "That is a generalist's checkpoint. Run what `taugym export` makes of it, or "
+                "fine-tune it with `taugym train generalist --from`."
+            )
+        return super().misfits(observations, actions, adapting)
 
     def predict(
         self,

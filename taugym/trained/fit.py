@@ -65,6 +65,7 @@ class TrainedOn(BaseModel):
     camera_yaw: float = 0
     lidar_fov: float = Lidar.fov
     layouts: list[str] | None = None  # such as "corridor/clutter"
+    inputs: str | None = None  # what a generalist's network reads in place of the observation
     raw: bool = False  # whether it saw the observation itself, through no wrapper
     met_unknown: bool = True  # cells of the τ grid
     under_sky: bool = False  # where a small unknown patch is most likely sky

@@ -9,7 +9,6 @@ import pytest
 from gymnasium.wrappers import FlattenObservation, FrameStackObservation
 
 import taugym
-from taugym.assets import MODELS
 from taugym.core.errors import UsageError
 from taugym.trained.feeding import averaged_down
 from tests.scenes import CORRIDOR
@@ -22,8 +21,14 @@ def test_ppo_drives_at_another_rate_and_on_a_finer_grid(options):
     assert taugym.compare(CORRIDOR, ["ppo"], 10, **options).trials[0].success.value >= 0.9
 
 
-def test_ppo_is_fed_the_dt_of_its_training():
-    seen, policy = gym.make(CORRIDOR).reset(seed=0)[0], taugym.load_policy("ppo")
+@pytest.fixture(scope="module")
+def agent(tmp_path_factory):
+    """A plain export, whose network reads the observation itself."""
+    return taugym.agents.train(CORRIDOR, steps=8, n_envs=2, out=tmp_path_factory.mktemp("a") / "a")
+
+
+def test_an_agent_is_fed_the_dt_of_its_training(agent):
+    seen, policy = gym.make(CORRIDOR).reset(seed=0)[0], taugym.load_policy(agent)
     at = [policy.predict(seen | {"dt": np.float32([dt])})[0] for dt in (0.05, 0.2, 0)]
     assert at[0] == at[1] != at[2]
 
@@ -50,15 +55,15 @@ def test_other_conditions_are_refused_by_name(name, options):
         taugym.load_policy(name, gym.make(CORRIDOR, **options))
 
 
-def test_the_record_goes_with_the_file_and_can_be_overruled(tmp_path):
+def test_the_record_goes_with_the_file_and_can_be_overruled(agent, tmp_path):
     env, path = gym.make(CORRIDOR, camera_yaw=0.1), tmp_path / "a.onnx"
-    shutil.copy(MODELS / "ppo-corridor.onnx", path)
+    shutil.copy(agent, path)
     with pytest.raises(UsageError, match="camera_yaw"):
         taugym.load_policy(path, env)
     seen = env.reset(seed=0)[0]
     seen["ttt"][:, :5] = 0
     filled = taugym.load_policy(f"{path}@transfer=true", env).predict(seen)[0]
-    assert filled == taugym.load_policy("ppo").predict(seen)[0]
+    assert filled == taugym.load_policy(agent).predict(seen)[0]
     del (model := onnx.load(path)).metadata_props[1:]
     onnx.save(model, path)
     assert taugym.load_policy(path, env).predict(seen)[0] != filled

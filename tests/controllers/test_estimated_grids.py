@@ -20,8 +20,10 @@ def test_a_policy_that_needs_motion_to_see_gets_going(policy, perception):
     assert np.mean(episodes["progress"] > 0.05) >= 0.75
 
 
-@pytest.mark.parametrize("name", ["tau-gap", "ppo"])
-def test_a_robot_that_stays_blind_creeps_a_little_way_and_stops(name):
+@pytest.mark.parametrize("name", ["tau-gap", "ppo", "trained"])
+def test_a_robot_that_stays_blind_creeps_a_little_way_and_stops(name, tmp_path):
+    if name == "trained":
+        name = taugym.agents.train(CORRIDOR, steps=8, n_envs=2, out=tmp_path / "a", **SLOWING)
     env = gym.make(CORRIDOR, perception="flow", layout="straight", light=0, **SLOWING)
     policy, (seen, _), state, speeds = taugym.load_policy(name, env), env.reset(seed=0), None, []
     for _ in range(80):

@@ -10,7 +10,7 @@ from scipy import stats
 
 import taugym
 from taugym.assets import MODELS
-from taugym.envs.corridor import Corridor
+from taugym.envs.driving_options import STEERING_AGENT
 from taugym.evaluation import comparison
 from taugym.evaluation.bootstrap import bootstrap, iqm, mean
 from taugym.evaluation.trial import Trial, pooled
@@ -22,7 +22,7 @@ SHORT = "--set layout=L --set max_episode_steps=8 --episodes 4"
 
 def write_run(folder, **fields):
     Path(folder).mkdir(parents=True, exist_ok=True)
-    shutil.copy(MODELS / Corridor.shipped_agent, Path(folder, "policy.onnx"))
+    shutil.copy(MODELS / STEERING_AGENT, Path(folder, "policy.onnx"))
     config = {"algorithm": "ppo", "steps": 100, "options": {"layout": "mixed"}} | fields
     Path(folder, "run.json").write_text(json.dumps(config))
 
