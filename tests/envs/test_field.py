@@ -82,7 +82,8 @@ def test_a_field_is_dense_and_a_disc_round_the_robot_can_cross_it(seed):
         ("tau-gap", {"layout": "clutter"}, 0.95),
         ("tau-gap", {"layout": ["curve", "L", "U", "zigzag"]}, 0.95),
         ("tau-gap", {"layout": "field"} | SPEED, 0.9),
-        ("tau-gap", {"layout": "crowd"} | SPEED, 0.8),
+        ("tau-gap", {"layout": "crowd"} | SPEED, 0.9),
+        ("tau-gap", {"layout": ["doorways", "dead_ends", "rush"], "speed": 1.5} | SPEED, 0.85),
         ("ppo", {"layout": "field"} | SPEED, 0.5),
     ],
 )
@@ -90,15 +91,35 @@ def test_the_leading_policies_get_through(policy, options, floor):
     assert assert_succeeds(CORRIDOR, policy, at_least=floor, episodes=20, **options).complete
 
 
-def test_tau_gap_passes_over_a_gap_that_is_too_narrow_and_slows_in_the_other(world_file):
+@pytest.mark.parametrize(
+    ("caution", "slows"), [("", False), ("@crawl_speed=0.25@speed_gain=4", True)]
+)
+def test_tau_gap_passes_over_a_gap_that_is_too_narrow_for_the_other(world_file, caution, slows):
     edges = (-2, -1.5), (-0.75, -0.17), (0.17, 2)  # leaving 0.34 m ahead, and 0.75 m to the right
     boxes = [{"center": [5, (a + b) / 2], "size": [0.3, b - a, 1]} for a, b in edges]
     info, steps = drive(
-        gym.make(CORRIDOR, world=world_file(walls=HALL, boxes=boxes), **SPEED), "tau-gap"
+        gym.make(CORRIDOR, world=world_file(walls=HALL, boxes=boxes), **SPEED), "tau-gap" + caution
     )
     _, y, _, speed = steps[np.abs(steps[:, 0] - 5).argmin()]
     assert (info["is_success"], y) == (True, pytest.approx(-1.125, abs=0.12))
-    assert speed < 0.9 < steps[-20, 3]
+    assert (speed < 0.9, steps[-20, 3] > 0.9) == (slows, True)
+
+
+def test_tau_gap_backs_out_of_a_slot_that_is_too_narrow_to_turn_in(world_file):
+    arrivals = []
+    for depth in np.linspace(0.8, 1.4, 5):
+        slot = [{"points": [[0.4 - depth, 0.35], [0.6, 0.35], [0.6, -0.35], [0.4 - depth, -0.35]]}]
+        world = world_file(walls=slot, route=[[0, 0], [6, 0]], goal_radius=1)
+        env = gym.make(CORRIDOR, world=world, start_noise=False, max_episode_steps=900, **SPEED)
+        policy, state = taugym.load_policy("tau-gap", env), None
+        observation, info = env.reset(seed=0, options={"pose": [-2.5, 0, 0]})
+        for step in range(900):
+            action, state = policy.predict(observation, state)
+            observation, _, ended, _, info = env.step(np.array([0, 0.5]) if step < 100 else action)
+            if ended:
+                break
+        arrivals.append(info["is_success"])
+    assert sum(arrivals) >= 4
 
 
 def test_tau_gap_does_not_turn_into_a_post_that_has_left_the_view(world_file):

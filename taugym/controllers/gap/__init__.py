@@ -3,25 +3,22 @@
 import cmath
 import math
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
-from taugym.controllers.creeping import CREEPING, creep, is_steady
-from taugym.controllers.fitting import DEFAULT_FOV, Default, DefaultCount, Law
-from taugym.controllers.gap.cost_to_go import CELLS, fill_cost_to_go
+from taugym.controllers.creeping import creep, is_steady
+from taugym.controllers.fitting import DEFAULT_FOV, Default, DefaultCount, Law, Search
+from taugym.controllers.gap.cost_to_go import fill_by_map, fill_by_view
+from taugym.controllers.gap.edges import add_thickness, extend_side_walls, mark_blends
 from taugym.controllers.gap.floor import find_obstacles
-from taugym.controllers.gap.global_planner import (
-    MAP_CELLS,
-    REPLAN_STEPS,
-    add_cover,
-    add_view,
-    plan_lead,
-)
+from taugym.controllers.gap.global_planner import plan_exits
+from taugym.controllers.gap.jams import note_jams
 from taugym.controllers.gap.local_planner import best_move
-from taugym.controllers.gap.moving_obstacles import PREDICTED_POINTS, add_predicted_points, track
+from taugym.controllers.gap.moving_obstacles import add_predicted_points, follow_movers, track
+from taugym.controllers.gap.occupancy import add_cover, add_view, move
 from taugym.controllers.gap.scan import (
     BLIND_DEPTH,
-    POINTS,
     Geometry,
     add_low_obstacles,
     add_overhangs,
@@ -30,84 +27,88 @@ from taugym.controllers.gap.scan import (
     on_default_grid,
     remember,
 )
-from taugym.core.arrays import Array, FloatArray, Observation, Record, record_type
+from taugym.controllers.gap.state import MEMORY, Weights
+from taugym.core.arrays import Array, FloatArray, Observation, Record
 from taugym.core.errors import UsageError
-from taugym.core.grid import COLUMNS, MIN_SPEED, ROWS
+from taugym.core.grid import MIN_SPEED, ROWS
 from taugym.core.timing import RATE
-from taugym.jit.compiled import inline, kernel, stack_array
+from taugym.jit.compiled import inline, kernel
+from taugym.jit.threads import available_threads, spread
 
-_MEMORY = record_type(
-    count=np.float64,  # of remembered points
-    total=np.float64,  # with the foreseen ones
-    course=np.float64,  # the direction of the last few metres, from the present heading
-    aim=np.float64,  # of the last move
-    wait=np.float64,  # steps until the next plan
-    action=(np.float64, 2),  # which stands until then
-    travel=np.float64,  # metres since the last plan
-    turn=np.float64,  # radians, likewise
-    seconds=np.float64,
-    x=(np.float64, POINTS + PREDICTED_POINTS),
-    y=(np.float64, POINTS + PREDICTED_POINTS),
-    hidden=(np.float32, POINTS),  # metres within which each is under the view
-    nearest=(np.float64, COLUMNS),  # metres to each column's obstacle; all 0 if the robot is blind
-    hidden_within=(np.float32, COLUMNS),
-    is_guess=(np.int8, COLUMNS),  # the column itself shows nothing
-    unconfirmed=(np.float64, COLUMNS),  # `nearest`, as the last grid alone had it
-    tilt=np.float64,  # radians by which the floor shows the camera to be pitched further down
-    log_height=np.float64,  # of the camera over the floor in the grid, against its nominal height
-    floor_error=np.float64,  # the mean error of the floor's log depth
-    doubt=np.float64,  # by how much that is more than a sound grid's
-    creeping=CREEPING,
-    last_x=(np.float64, COLUMNS),
-    last_y=(np.float64, COLUMNS),
-    closing=(np.float64, COLUMNS),
-    plans=np.float64,  # so far
-    place=np.complex128,  # on the map, as x + iy
-    heading=np.float64,
-    lead=np.complex128,  # the place on it to make for
-    evidence=(np.int8, MAP_CELLS),  # 0 where it has not looked, 1 if free, and more if not
-    covered=(np.int8, MAP_CELLS),
-)
+_MAP_STEPS, _WINDOW_STEPS = 8, 2  # between plans across the map, and across the window
+_ROBOTS_A_THREAD = 4  # at least, or handing them over takes longer than it saves
+_GUESS_STEPS = 4  # between points that are added by guesswork
+_SEEING_SPEED = 0.15  # m/s; at less, an estimate has no motion to set its scale
 _COURSE_LENGTH, _NEAR_GOAL, _FAR_GOAL = 2.5, 4.0, 12.0  # metres
 _MAX_GOAL_ANGLE = 1.0  # radians off the course
 _LOW_CAMERA = 0.25  # metres; a lower one has near floor just below the horizon
 _HIGH_CAMERA = 0.5  # metres; a higher one looks over too much for its level rows to do
 _RENEWAL = {True: 0.2, False: 0.05}  # of a closing speed in each step, by whether the grid is exact
+_ESTIMATE_CAUTION = 0.25, 0.6  # shares of `crawl_speed` and `speed_gain` on an estimated grid
 _LEVEL = {1: 0.28, 2: 0.1}  # slopes, by action size; a robot that can stop may go under more
 
 
 @inline
-def _target(own: Record, goal: FloatArray, yaw: float) -> tuple[float, float]:
+def _target(own: Record, goal: FloatArray, yaw: float) -> complex:
     """A far goal may lie behind a wall, so it pulls only so far off the course."""
     distance, bearing = _FAR_GOAL, own.course
     if len(goal):
         pull = (goal[1] - own.course + math.pi) % math.tau - math.pi
         most = math.pi if goal[0] < _NEAR_GOAL else _MAX_GOAL_ANGLE
         distance, bearing = goal[0], own.course + min(max(pull, -most), most)
-    return distance * math.cos(bearing - yaw), distance * math.sin(bearing - yaw)
+    return cmath.rect(distance, bearing - yaw)
+
+
+@inline
+def _scan(
+    own: Record,
+    tau: FloatArray,
+    speed: float,
+    geometry: Geometry,
+    step: tuple[float, float],
+    kind: tuple[bool, bool, bool],
+) -> None:
+    """Add the grid's points. If it is not plain, `find_obstacles` has filled `nearest`."""
+    may_slow, is_plain, is_sharp = kind
+    if is_plain:
+        rows = ROWS // 2 - 2 + is_sharp, geometry.first_floor_row
+        nearest_in_columns(tau, speed, rows, own.nearest)
+    else:
+        mark_blends(own)
+    if is_sharp:
+        add_low_obstacles(tau, speed, geometry.camera_height, own.nearest)
+        add_overhangs(tau, speed, geometry, own.nearest)
+    remember(own, own.nearest, geometry, step, BLIND_DEPTH * is_sharp)
+    if own.plans % _GUESS_STEPS == 0:
+        if not may_slow:
+            extend_side_walls(own, geometry.spread)
+        elif not is_plain:
+            add_thickness(own, geometry.spread)
 
 
 @kernel
 def _steer(
+    start: int,
+    stop: int,
     tau: FloatArray,
     velocity: FloatArray,
     elapsed: FloatArray,
     goals: FloatArray,
     memory: Array,
     numbers: FloatArray,
+    weights: Weights,
     top_speed: float,
     full_turn_rate: float,
     plan_steps: int,
     may_slow: bool,
     is_plain: bool,
 ) -> None:
-    costs = stack_array(np.float32, CELLS)
-    length, width, most, spread, yaw, smoothing, height, mast, pitch, up, floor_row = numbers
+    length, width, most, across, yaw, smoothing, height, mast, pitch, up, floor_row = numbers
     geometry = Geometry(
-        length, width, most, spread, yaw, smoothing, height, mast, pitch, up, int(floor_row)
+        length, width, most, across, yaw, smoothing, height, mast, pitch, up, int(floor_row)
     )
     has_map = may_slow and goals.shape[1] > 0
-    for row in range(len(tau)):
+    for row in range(start, stop):
         own, speed = memory[row], float(velocity[row, 0])
         travel = float(np.float32(own.travel) + speed * elapsed[row, 0])
         turn = float(np.float32(own.turn) + velocity[row, 1] * elapsed[row, 0])
@@ -120,29 +121,29 @@ def _steer(
         own.course = (own.course - turn) * math.exp(-abs(travel) / held)
         own.aim -= turn
         is_sharp = may_slow and is_plain and has_even_floor(tau[row])
-        rows, nearest = (ROWS // 2 - 2 + is_sharp, geometry.first_floor_row), own.nearest
-        if is_plain:
-            nearest_in_columns(tau[row], speed, rows, nearest)
-        if is_sharp:
-            add_low_obstacles(tau[row], speed, mast, nearest)
-            add_overhangs(tau[row], speed, geometry, nearest)
+        _scan(own, tau[row], speed, geometry, (travel, turn), (may_slow, is_plain, is_sharp))
         top = top_speed if may_slow else max(speed, MIN_SPEED)
-        remember(own, nearest, geometry, (travel, turn), BLIND_DEPTH * is_sharp)
         if may_slow:  # otherwise a false alarm in a corner costs more than a true one saves
-            track(own, nearest, geometry, (travel, turn), seconds)
+            track(own, tau[row], speed, geometry, (travel, turn), seconds)
+            follow_movers(own, geometry, (travel, turn), seconds, is_plain)
         add_predicted_points(own, top, yaw)
+        move(own, (travel, turn))
         if has_map:
-            add_view(own, nearest, geometry, (travel, turn))
-            if not is_plain or (is_sharp and own.plans % REPLAN_STEPS == 0):
+            goal = own.place + cmath.rect(goals[row, 0], own.heading + goals[row, 1])
+            add_view(own, geometry, is_plain or speed > _SEEING_SPEED)
+            if not is_plain or (is_sharp and own.plans % _MAP_STEPS == 0):
                 add_cover(own, tau[row], speed, geometry)
-            if own.plans % REPLAN_STEPS == 0:
-                plan_lead(own, own.place + cmath.rect(goals[row, 0], own.heading + goals[row, 1]))
-            lead = (own.lead - own.place) * cmath.rect(1.0, -own.heading - yaw)
-            own.plans, target = own.plans + 1, (lead.real, lead.imag)
-        else:
-            target = _target(own, goals[row], yaw)
-        fill_cost_to_go(own, nearest, geometry, target, has_map, costs)
-        rate, speed_share = best_move(own, costs, top, may_slow, geometry)
+            note_jams(own, seconds, top, weights)
+            if own.plans % _MAP_STEPS == 0:
+                plan_exits(own, goal, weights)
+            if own.plans % _WINDOW_STEPS == 0:
+                fill_by_map(own, geometry, goal, weights)
+        elif own.plans % _WINDOW_STEPS == 0:
+            fill_by_view(own, geometry, _target(own, goals[row], yaw), weights)
+        own.plans += 1
+        rate, speed_share = best_move(
+            own, (speed, float(velocity[row, 1])), top, may_slow, geometry, weights
+        )
         own.action[0], own.action[1] = rate / full_turn_rate, speed_share
 
 
@@ -151,18 +152,45 @@ class TauGap(Law):
     """Steer for space that is wide enough, remember what has left the view, and slow in gaps.
 
     With a goal and control of its speed, it also maps what it has seen, and plans across that.
+    Costs are in metres of detour.
 
     Args:
-        fov: The camera's view, in radians. This and the others default to the environment's.
+        fov: The camera's view, in radians. This and the next two default to the environment's.
         top_speed: m/s at an action of 1.
         action_size: 1 to steer, or 2 to set the speed too.
+        clearance: Metres from the robot's outline, within which a move pays for an obstacle.
+        proximity_cost: What it pays for a metre right beside one.
+        narrow_cost: Added to each planned metre in a gap that the robot only just fits.
+        unseen_cost: Added to each planned metre over ground that it has not seen.
+        aim_change_cost: For each radian between one move's aim and the next one's.
+        turn_cost: The weight of the way lost in turning toward the plan, after a move.
+        look_ahead: Metres that a move drives, at a top speed of 1 m/s, if it can stop.
+        crawl_speed: m/s with 5 cm of room; a quarter of that on an estimated grid.
+        speed_gain: m/s more for each metre of room; 60% of that on an estimated grid.
+        lag: Seconds for which it expects the robot to keep its velocity, whatever it commands.
+        patience: Seconds without headway before it tries another way.
+        mover_cost: For each second in the way of someone who is coming.
+        mover_clearance: Metres from their way, within which that cost begins.
     """
 
     needs = "ttt", "velocity", "dt"
-    memory_size = _MEMORY.itemsize // 8
+    memory_size = MEMORY.itemsize // 8
     fov: float = DEFAULT_FOV
     top_speed: float = Default(1.0)
     action_size: int = DefaultCount(1)
+    clearance: Annotated[float, Search(0.25, 0.55)] = 0.42
+    proximity_cost: Annotated[float, Search(2.0, 15.0)] = 4.5
+    narrow_cost: Annotated[float, Search(1.0, 8.0)] = 3.9
+    unseen_cost: Annotated[float, Search(0.3, 3.0)] = 1.35
+    aim_change_cost: Annotated[float, Search(0.08, 0.8)] = 0.35
+    turn_cost: Annotated[float, Search(0.5, 3.0)] = 1.7
+    look_ahead: Annotated[float, Search(0.4, 0.9)] = 0.63
+    crawl_speed: Annotated[float, Search(0.2, 2.0)] = 1.0
+    speed_gain: Annotated[float, Search(2.5, 9.0)] = 6.5
+    lag: Annotated[float, Search(0.0, 0.12)] = 0.025
+    patience: Annotated[float, Search(0.6, 2.5)] = 1.7
+    mover_cost: Annotated[float, Search(4.0, 40.0)] = 12.0
+    mover_clearance: Annotated[float, Search(0.15, 0.5)] = 0.3
 
     def __post_init__(self) -> None:
         if not (self.top_speed > 0 and 0 < self.fov < math.pi and self.action_size in (1, 2)):
@@ -193,14 +221,22 @@ class TauGap(Law):
             aspect * math.tan(self.fov / 2),
             ROWS // 2 + sees_over_floor,
         )
-        own, tau = memory.reshape(-1).view(_MEMORY), on_default_grid(tau)
+        own, tau = memory.reshape(-1).view(MEMORY), on_default_grid(tau)
         settings = float(self.top_speed), robot.full_turn_rate, plan_steps, self.action_size > 1
         is_plain = exact and pitch == 0 and height <= _HIGH_CAMERA
         if not is_plain:
             tau = tau * is_steady(own["creeping"], velocity[:, 0])[:, None, None]
             numbers = Geometry._make(map(float, geometry))
             find_obstacles(tau, velocity, own, numbers, _LEVEL[self.action_size])
-        _steer(tau, velocity, elapsed, goals, own, np.array(geometry), *settings, is_plain)
+        weights = Weights._make(float(getattr(self, name)) for name in Weights._fields)
+        if not exact:
+            crawl, gain = _ESTIMATE_CAUTION
+            weights = weights._replace(
+                crawl_speed=crawl * weights.crawl_speed, speed_gain=gain * weights.speed_gain
+            )
+        inputs = tau, velocity, elapsed, goals, own, np.array(geometry), weights
+        threads = min(available_threads(), len(tau) // _ROBOTS_A_THREAD)
+        spread(_steer, len(tau), threads, *inputs, *settings, is_plain)
         actions = np.asarray(own["action"][:, : self.action_size])
         if exact or self.action_size == 1:
             return actions

@@ -1,113 +1,90 @@
-"""A coarse map of what the robot has seen, by odometry, and the way across it to the goal."""
-
-import cmath
+"""Plans across the map, to say what each way out of the window round the robot leads to."""
 
 import numpy as np
 
-from taugym.controllers.gap.cost_to_go import settle
-from taugym.controllers.gap.scan import BLIND_DEPTH, MAX_DEPTH, Geometry, ray_of, sideways
+from taugym.controllers.gap.cost_to_go import NO_WAY, rim_cell, settle, window_place
+from taugym.controllers.gap.occupancy import (
+    MARGIN,
+    blocked_cost,
+    cell_of,
+    ground_cost,
+    is_occupied,
+    place_of,
+)
+from taugym.controllers.gap.state import JAMS, MAP_CELL, MAP_SIDE, WINDOW_CELL, WINDOW_SIDE, Weights
 from taugym.core.arrays import FloatArray, Record
-from taugym.core.grid import COLUMNS, MIN_SPEED, ROWS
 from taugym.jit.compiled import inline, stack_array, subroutine
 
-_SIDE, _CELL = 112, 0.2  # cells, and metres
-MAP_CELLS = _SIDE * _SIDE
-_MIDDLE, _DRIFT = _SIDE / 2 * (1 + 1j), 15  # cells that the robot may stray from the middle
-_HIT, _SUREST = 4, 17  # evidence for an obstacle, where a clear view takes 1 away
-_SURE_DEPTH, _EDGE = 3.2, 1.15  # metres up to which it is mapped; a ratio of depths
-_DOUBTED_DEPTH, _DOUBTED_HITS = 14.0, 140.0  # how fast doubt lowers that, and asks more evidence
-_DOOR_HEIGHT = 1.9  # metres; what hangs lower is furniture
-REPLAN_STEPS = 8
-_LEAD = 9  # cells along the way, to the place that the robot makes for
-# What a metre costs: unseen, under furniture, through an obstacle, and for each one beside it.
-_UNSEEN_COST, _COVERED_COST, _BLOCKED_COST, _BESIDE_COST = 1.5, 5.0, 150.0, 2.0
+_CELLS = MAP_SIDE**2
+_THICKENING = 2.5  # a wall is one cell thick here, and the robot's width more in the window
+_BESIDE_COST = 4.0  # added to a metre for each obstacle beside it
 
 
 @inline
-def _index(place: complex) -> int:
-    at = place / _CELL + _MIDDLE
-    return min(max(int(at.imag), 0), _SIDE - 1) * _SIDE + min(max(int(at.real), 0), _SIDE - 1)
-
-
-@inline
-def _place(index: int) -> complex:
-    return (complex(index % _SIDE + 0.5, index // _SIDE + 0.5) - _MIDDLE) * _CELL
-
-
-@inline
-def _recenter(own: Record) -> None:
-    across, up = int(own.place.real / _CELL), int(own.place.imag / _CELL)
-    if max(abs(across), abs(up)) > _DRIFT:
-        shift = up * _SIDE + across
-        for at in range(MAP_CELLS) if shift > 0 else range(MAP_CELLS - 1, -1, -1):
-            kept = 0 <= at % _SIDE + across < _SIDE and 0 <= at + shift < MAP_CELLS
-            own.evidence[at] = own.evidence[at + shift] if kept else 0
-            own.covered[at] = own.covered[at + shift] if kept else 0
-        own.place -= complex(across, up) * _CELL
-        own.lead -= complex(across, up) * _CELL
-
-
-@subroutine
-def add_view(
-    own: Record, nearest: FloatArray, geometry: Geometry, step: tuple[float, float]
+def _fill_cell_costs(
+    own: Record, corner: tuple[int, int], width: int, weights: Weights, cell_costs: FloatArray
 ) -> None:
-    """Move by a step, which is a distance and a turn, and put what is in view on the map."""
-    own.place += cmath.rect(step[0], own.heading + step[1] / 2)
-    own.heading += step[1]
-    _recenter(own)
-    evidence, facing = own.evidence, cmath.rect(1.0, own.heading + geometry.yaw)
-    for column in range(COLUMNS):
-        depth = nearest[column]
-        left, right = nearest[max(column - 1, 0)], nearest[min(column + 1, COLUMNS - 1)]
-        ray = complex(1, sideways(nearest, column, geometry.spread) / depth) * facing
-        for cells in range(int(min(depth, left, right, MAX_DEPTH) / _CELL - 0.5)):
-            at = _index(own.place + ray * cells * _CELL)
-            if evidence[at] <= 1 or not _CELL < cells * _CELL < BLIND_DEPTH:
-                evidence[at] = max(evidence[at] - 1, 1)
-        # Across an edge, a column reads a depth between two surfaces, where there is nothing.
-        is_blend = min(left, right) * _EDGE < depth < max(left, right) / _EDGE
-        is_near = 0.0 < depth < _SURE_DEPTH / (1 + _DOUBTED_DEPTH * own.doubt)
-        if is_near and not (is_blend or own.is_guess[column]):
-            at = _index(own.place + ray * depth)
-            evidence[at] = min(evidence[at] + _HIT, _SUREST)
+    top, left = corner
+    for row in range(len(cell_costs) // width):
+        for column in range(width):
+            at = (top + row) * MAP_SIDE + left + column
+            cell_costs[row * width + column] = MAP_CELL * ground_cost(own, at, weights)
+    for row in range(1, len(cell_costs) // width - 1):
+        for column in range(1, width - 1):
+            mapped = (top + row) * MAP_SIDE + left + column
+            if is_occupied(own, mapped):
+                at = row * width + column
+                cell_costs[at] += _THICKENING * blocked_cost(own, mapped) * MAP_CELL
+                for beside in (-width - 1, -width, -width + 1, -1, 1, width - 1, width, width + 1):
+                    cell_costs[at + beside] += _BESIDE_COST * MAP_CELL
+    for jam in range(JAMS):
+        row, column = cell_of(own.jams[jam])
+        for down in range(max(row - top - 1, 0), min(row - top + 2, len(cell_costs) // width)):
+            for across in range(max(column - left - 1, 0), min(column - left + 2, width)):
+                cell_costs[down * width + across] += own.jam_costs[jam] * MAP_CELL
+
+
+@inline
+def _between_cells(costs: FloatArray, width: int, at: complex) -> float:
+    first, right, low = int(at.imag) * width + int(at.real), at.real % 1.0, at.imag % 1.0
+    upper = costs[first] + (costs[first + 1] - costs[first]) * right
+    lower = costs[first + width] + (costs[first + width + 1] - costs[first + width]) * right
+    return float(upper + (lower - upper) * low)
 
 
 @subroutine
-def add_cover(own: Record, tau: FloatArray, speed: float, geometry: Geometry) -> None:
-    """Note the ground under furniture, where thin legs and struts are easily missed."""
-    facing = cmath.rect(1.0, own.heading + geometry.yaw)
-    speed = max(speed, MIN_SPEED)
-    for row in range(ROWS):
-        ahead, up = ray_of(row, geometry, own.tilt)
-        for column in range(COLUMNS if up > geometry.spread_up / 5 else 0):
-            depth = tau[row, column] * speed
-            ray = complex(depth * ahead, sideways(tau[row], column, geometry.spread) * speed)
-            if 0.0 < depth < MAX_DEPTH and geometry.camera_height + depth * up < _DOOR_HEIGHT:
-                own.covered[_index(own.place + ray * facing)] = 1
+def plan_exits(own: Record, goal: complex, weights: Weights) -> None:
+    """Put the window round the robot, and fill `exits`. What the map lacks is taken to be free."""
+    top, left = cell_of(complex(own.visited[0] - MARGIN, own.visited[1] - MARGIN))
+    bottom, right = cell_of(complex(own.visited[2] + MARGIN, own.visited[3] + MARGIN))
+    width, height = right - left + 1, bottom - top + 1
+    cell_costs = stack_array(np.float32, _CELLS)[: width * height]
+    costs = stack_array(np.float32, _CELLS)[: width * height]
+    _fill_cell_costs(own, (top, left), width, weights, cell_costs)
+    origin = place_of(top, left)
+    end = (goal - origin) / MAP_CELL
+    nearest = min(max(round(end.imag), 0), height - 1), min(max(round(end.real), 0), width - 1)
+    for row in range(height):
+        for column in range(width):
+            # From a side that faces away from the goal, the straight line would cross the map.
+            faces = (row == nearest[0] and row in (0, height - 1)) or (
+                column == nearest[1] and column in (0, width - 1)
+            )
+            costs[row * width + column] = NO_WAY
+            if faces or (row, column) == nearest:
+                away = abs(complex(column, row) - end) * MAP_CELL
+                costs[row * width + column] = (1.0 + weights.unseen_cost) * away
+    settle(costs, cell_costs, width)
+    snapped = own.place / WINDOW_CELL  # so that cells keep their places, and ways their costs
+    own.window = complex(round(snapped.real), round(snapped.imag)) * WINDOW_CELL
+    for index in range(4 * WINDOW_SIDE):
+        row, column = rim_cell(index)
+        at, outward = (window_place(own, row, column) - origin) / MAP_CELL, _outward(index)
+        # A way that leads back through the window would be priced by this coarser map.
+        leaves = _between_cells(costs, width, at + outward) < _between_cells(costs, width, at)
+        own.exits[index] = _between_cells(costs, width, at) if leaves else NO_WAY
 
 
-@subroutine
-def plan_lead(own: Record, goal: complex) -> None:
-    """Choose the place to make for. Beyond the map, the way is taken to be free."""
-    cell_costs, costs = stack_array(np.float32, MAP_CELLS), stack_array(np.float32, MAP_CELLS)
-    for at in range(MAP_CELLS):
-        cost = _COVERED_COST if own.covered[at] else _UNSEEN_COST if own.evidence[at] == 0 else 1.0
-        cell_costs[at], costs[at] = _CELL * cost, 1e6
-    around = -_SIDE - 1, -_SIDE, -_SIDE + 1, -1, 1, _SIDE - 1, _SIDE, _SIDE + 1
-    for at in range(_SIDE + 1, MAP_CELLS - _SIDE - 1):
-        if own.evidence[at] > 1 + _DOUBTED_HITS * own.doubt:
-            cell_costs[at] += _BLOCKED_COST * _CELL
-            for beside in around:
-                cell_costs[at + beside] += _BESIDE_COST * _CELL
-    for along in range(_SIDE):
-        for at in (along, MAP_CELLS - 1 - along, along * _SIDE, along * _SIDE + _SIDE - 1):
-            costs[at] = _UNSEEN_COST * abs(_place(at) - goal)
-    end = _index(goal)
-    costs[end] = min(costs[end], _UNSEEN_COST * abs(_place(end) - goal))
-    settle(costs, cell_costs, _SIDE)
-    at = _index(own.place)
-    for _ in range(_LEAD):
-        here = at
-        for beside in around:
-            at = here + beside if costs[here + beside] < costs[at] else at
-    own.lead = goal if at == end else _place(at)
+@inline
+def _outward(index: int) -> complex:
+    return (-1 + 0j, 1 + 0j, -1j, 1j)[index // WINDOW_SIDE]

@@ -1,42 +1,59 @@
 """Tries out short moves with the robot's true outline, and picks the cheapest."""
 
+import cmath
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from taugym.controllers.gap.cost_to_go import cost_at, least_cost_within
-from taugym.controllers.gap.moving_obstacles import PREDICTED_POINTS
-from taugym.controllers.gap.scan import POINTS, Geometry, moved_back
+from taugym.controllers.gap.cost_to_go import cheapest_within, cost_at, window_frame
+from taugym.controllers.gap.scan import POINTS, Geometry
+from taugym.controllers.gap.state import PREDICTED_POINTS, WINDOW_SIDE, Weights
 from taugym.core.arrays import FloatArray, Record
 from taugym.jit import simd
 from taugym.jit.compiled import inline, stack_array, subroutine
 
 _GAIN, _ALIGNED_ANGLE = 4.0, 0.12  # rad/s for each radian left to turn; radians that count as none
-_LOOK_AHEAD, _SHORT_LOOK_AHEAD = 1.1, 0.6  # metres; a robot that can stop need not look as far
+_STEERING_LOOK_AHEAD = 1.1  # metres; a robot that cannot stop has to look further
 _CHECK_SPACING, _CORNER_RADIUS = 0.08, 0.3  # metres between checks, and from the centre to a corner
+_INCHING = 0.15  # m/s, in a move that all but touches
+_BRAKING = 3.5  # m/s²
 _HEADINGS = 14  # to either side
-_SPEED_SHARES = 1.0, 0.45, 0.0, -0.3
-_REVERSE_DISTANCE = 0.16  # metres
-_SAFE_CLEARANCE, _MIN_CLEARANCE = 0.42, 0.06  # metres of room
+_FAST, _SLOW, _ON_THE_SPOT, _BACK_UP, _RETREAT = range(5)  # a retreat steers as it reverses
+_SLOW_SHARE, _BACK_UP_SPEED, _RETREAT_SPEED = 0.45, 0.3, 0.4  # at a top speed of 1 m/s
+_BACK_UP_DISTANCE, _SHORTEST_MOVE, _NOSE = 0.16, 0.2, 0.15  # metres
+_FAR, _MIN_CLEARANCE, _CONTACT = 0.6, 0.06, 0.015  # metres of room
 # Costs, in metres of detour.
-_PROXIMITY_COST, _CONTACT_COST, _AIM_CHANGE_COST, _REVERSE_COST = 6.0, 150.0, 0.25, 4.0
+_GRAZING_COST, _CONTACT_COST, _BACK_UP_COST, _RETREAT_COST = 150.0, 600.0, 4.0, 3.0
+_SHORTFALL_COST = 6.0  # for each metre by which a move ends early
+_FLEEING_COST = 30.0  # for reversing from someone, who walks faster than that
 _BLINDING_COST = 2.0  # for a turn on the spot or a reverse, if the robot sees only by driving on
-_CAPACITY = POINTS + PREDICTED_POINTS + simd.WIDTH
+_CAPACITY = POINTS + PREDICTED_POINTS + 2 * simd.WIDTH
+_Points = tuple[FloatArray, FloatArray]
 
 
 class _Move(NamedTuple):
-    """Turn to `aim` at a share of the top speed, then drive on. A negative one backs up first."""
+    """Turn to `aim` at a share of the top speed, then drive on."""
 
+    kind: int
     aim: float
     speed_share: float
 
 
+class _Scene(NamedTuple):
+    seen: _Points
+    foreseen: _Points
+    costs: FloatArray
+    frame: tuple[complex, complex]
+    top: float  # m/s
+    look: float  # metres that a move drives
+    velocity: tuple[float, float]  # the present speed and turn rate
+
+
 @inline
-def _clearance(
-    xs: FloatArray, ys: FloatArray, x: float, y: float, heading: float, geometry: Geometry
-) -> float:
-    cos, sin, least = math.cos(heading), math.sin(heading), simd.splat(_SAFE_CLEARANCE**2)
+def _clearance(points: _Points, x: float, y: float, heading: float, geometry: Geometry) -> float:
+    xs, ys = points
+    cos, sin, least = math.cos(heading), math.sin(heading), simd.splat(_FAR**2)
     for at in range(0, len(xs), simd.WIDTH):
         dx, dy = simd.load(xs, at) - x, simd.load(ys, at) - y
         ahead = max(abs(dx * cos + dy * sin) - geometry.length / 2, 0.0)
@@ -50,84 +67,130 @@ def _turn_rate(angle: float, geometry: Geometry) -> float:
     return min(max(_GAIN * angle, -geometry.turn_rate), geometry.turn_rate)
 
 
+@inline
+def _cost_from(scene: _Scene, place: complex, heading: float, radius: float, least: float) -> float:
+    """The cost to go, with the way lost in turning at that `radius`, unless it is over `least`."""
+    cell = scene.frame[0] + place * scene.frame[1]
+    ahead = cmath.rect(_NOSE, heading) * scene.frame[1]
+    here, onward = cost_at(scene.costs, cell), cost_at(scene.costs, cell + ahead)
+    if (here + onward) / 2 > least:
+        return math.inf
+    aside = cost_at(scene.costs, cell + 0.5j * ahead) - cost_at(scene.costs, cell - 0.5j * ahead)
+    turn = math.atan2(abs(aside), here - onward)
+    return (here + onward) / 2 + radius * (turn - math.sin(min(turn, math.pi / 2)))
+
+
 @subroutine
 def _roll_out(
-    xs: FloatArray,
-    ys: FloatArray,
-    costs: FloatArray,
-    move: _Move,
-    top: float,
-    look: float,
-    geometry: Geometry,
-    budget: float,
+    scene: _Scene, move: _Move, geometry: Geometry, weights: Weights, budget: float
 ) -> tuple[float, float]:
-    """The cost of a move that drives `look` metres, and the least room on its first part.
+    """The cost of a move, ended where that is least, and the least room on its first part.
 
     It gives up on a move that has cost more than `budget` before its end.
     """
-    x = y = heading = driven = total = 0.0
-    room = _SAFE_CLEARANCE
-    while driven < look:
-        if total > budget:
-            return math.inf, room
+    y = driven = total = 0.0
+    coasting, start = scene.velocity[0], scene.velocity[1] * weights.lag
+    x, heading = max(coasting, 0.0) * weights.lag, start
+    room, least, top, look = _FAR, math.inf, scene.top, scene.look
+    radius, retreats = weights.turn_cost * top / geometry.turn_rate, move.kind == _RETREAT
+    while driven < look and total <= budget:
         angle = move.aim - heading
-        speed, rate = (
-            top * (max(move.speed_share, 0.0) if abs(angle) > _ALIGNED_ANGLE else 1.0),
-            _turn_rate(angle, geometry),
-        )
-        if move.speed_share < 0.0 and heading == driven == 0.0 and x > -_REVERSE_DISTANCE:
+        speed = top * (max(move.speed_share, 0.0) if abs(angle) > _ALIGNED_ANGLE else 1.0)
+        rate = _turn_rate(angle, geometry)
+        if retreats:
+            speed = top * move.speed_share
+        elif move.kind == _BACK_UP and heading == start and x > -_BACK_UP_DISTANCE:
             speed, rate = top * move.speed_share, 0.0
+        speed = max(speed, coasting) if coasting > 0.0 else speed
         span = _CHECK_SPACING / (abs(speed) + _CORNER_RADIUS * abs(rate))  # seconds
         span = min(span, angle / rate) if abs(angle) > _ALIGNED_ANGLE / 2 and rate else span
+        coasting -= _BRAKING * span
         middle = heading + rate * span / 2
         x, y = x + speed * span * math.cos(middle), y + speed * span * math.sin(middle)
-        heading, driven = heading + rate * span, driven + max(speed, 0.0) * span
-        gap = _clearance(xs, ys, x, y, heading, geometry)
-        risk = _PROXIMITY_COST * (1.0 - gap / _SAFE_CLEARANCE) ** 3 + _CONTACT_COST * max(
-            1.0 - gap / _MIN_CLEARANCE, 0.0
-        )
-        total += top * span + _CHECK_SPACING * risk * (1.3 - 0.6 * driven / look)
+        heading += rate * span
+        driven += max(-speed if retreats else speed, 0.0) * span
+        gap = _clearance(scene.seen, x, y, heading, geometry)
+        risk = weights.proximity_cost * max(1.0 - gap / weights.clearance, 0.0) ** 3
+        risk += _GRAZING_COST * max(1.0 - gap / _MIN_CLEARANCE, 0.0)
+        risk += _CONTACT_COST * max(1.0 - gap / _CONTACT, 0.0)
+        total += _CHECK_SPACING * risk * (1.3 - 0.6 * driven / look)
+        total += (abs(speed) if retreats else top) * span
+        if len(scene.foreseen[0]):  # it is the time spent in someone's way that counts
+            berth = _clearance(scene.foreseen, x, y, heading, geometry) / weights.mover_clearance
+            total += weights.mover_cost * span * max(1.0 - berth, 0.0)
         room = min(room, gap) if driven < 0.5 else room
-    if geometry.yaw:  # the costs are in the camera's frame
-        (x, y), heading = moved_back(x, y, (0.0, geometry.yaw)), heading - geometry.yaw
-    onward = cost_at(costs, x + 0.15 * math.cos(heading), y + 0.15 * math.sin(heading))
-    return total + (cost_at(costs, x, y) + onward) / 2 + 0.3 * (driven - look), room
+        if driven > _SHORTEST_MOVE:
+            spent = total + max(_SHORTFALL_COST * (look - driven), 0.3 * (driven - look))
+            way = heading + math.pi * retreats
+            least = min(least, spent + _cost_from(scene, complex(x, y), way, radius, least - spent))
+    return least, room
+
+
+@inline
+def _nearby(
+    own: Record, span: tuple[int, int], reach: float, yaw: float, xs: FloatArray, ys: FloatArray
+) -> _Points:
+    """Those of a span of points that are in reach, in the robot's frame and in whole vectors."""
+    count, facing = 0, cmath.rect(1.0, yaw)
+    for index in range(*span):
+        point = complex(own.x[index], own.y[index]) * facing
+        xs[count], ys[count] = point.real, point.imag
+        count += point.real**2 + point.imag**2 < reach**2
+    simd.store(xs, count, 1e3)
+    simd.store(ys, count, 1e3)
+    return xs[: count + -count % simd.WIDTH], ys[: count + -count % simd.WIDTH]
+
+
+@inline
+def _surcharge(own: Record, kind: int, is_threatened: bool) -> float:
+    cost = _BLINDING_COST * own.creeping.needs_motion * (kind >= _ON_THE_SPOT)
+    if kind >= _BACK_UP:
+        if own.creeping.blind_distance < -_BACK_UP_DISTANCE:
+            return math.inf  # it does not back further into what it has not seen
+        cost += _RETREAT_COST if kind == _RETREAT else _BACK_UP_COST
+        cost += _FLEEING_COST * is_threatened
+    return float(cost)
 
 
 @subroutine
 def best_move(
-    own: Record, costs: FloatArray, top: float, may_slow: bool, geometry: Geometry
+    own: Record,
+    velocity: tuple[float, float],
+    top: float,
+    may_slow: bool,
+    geometry: Geometry,
+    weights: Weights,
 ) -> tuple[float, float]:
     """A turn rate, and a share of the top speed."""
-    look = (_SHORT_LOOK_AHEAD if may_slow else _LOOK_AHEAD) * max(math.sqrt(top), 1.0)
-    xs, ys, count = stack_array(np.float32, _CAPACITY), stack_array(np.float32, _CAPACITY), 0
-    size = max(geometry.length, geometry.width)
-    for index in range(int(own.total)):
-        xs[count], ys[count] = moved_back(own.x[index], own.y[index], (0.0, -geometry.yaw))
-        count += own.x[index] ** 2 + own.y[index] ** 2 < (look + _SAFE_CLEARANCE + size) ** 2
-    simd.store(xs, count, 1e3)
-    simd.store(ys, count, 1e3)
-    count += -count % simd.WIDTH
-    least_onward = least_cost_within(costs, look + _REVERSE_DISTANCE + 0.3)
-    least, best, best_room = math.inf, _Move(0.0, 1.0), 0.0
-    for index in range(len(_SPEED_SHARES) if may_slow else 1):
+    haste = max(top, 1.0)
+    look = (weights.look_ahead if may_slow else _STEERING_LOOK_AHEAD) * math.sqrt(haste)
+    reach = look + weights.clearance + max(geometry.length, geometry.width)
+    xs, ys = stack_array(np.float32, _CAPACITY), stack_array(np.float32, _CAPACITY)
+    seen = _nearby(own, (0, int(own.count)), reach, geometry.yaw, xs, ys)
+    rest = xs[len(seen[0]) :], ys[len(seen[0]) :]
+    foreseen = _nearby(own, (int(own.count), int(own.total)), reach, geometry.yaw, *rest)
+    scene = _Scene(seen, foreseen, own.costs, window_frame(own, 0.0), top, look, velocity)
+    row, column = cheapest_within(scene.costs, scene.frame[0], look + 0.7)
+    least_onward = scene.costs[row * WINDOW_SIDE + column]
+    least, best, best_room = math.inf, _Move(int(_FAST), 0.0, 1.0), 0.0
+    slow = _SLOW_SHARE / math.sqrt(haste)
+    shares = 1.0, slow, 0.0, -_BACK_UP_SPEED / haste, -_RETREAT_SPEED / haste
+    for kind in range(_RETREAT + (own.retreat_time > 0.0) if may_slow else _SLOW):
+        widening = 2.7 if kind in (_ON_THE_SPOT, _BACK_UP) else 1.1
+        surcharge = _surcharge(own, kind, len(foreseen[0]) > 0)
         for step in range(-_HEADINGS, _HEADINGS + 1):
-            share, speed_share = step / _HEADINGS, _SPEED_SHARES[index]
-            move = _Move(
-                share * (0.4 + abs(share) * (1.1 if speed_share > 0.0 else 2.7)), speed_share
-            )
-            extra = _AIM_CHANGE_COST * abs(move.aim - own.aim) + _REVERSE_COST * (speed_share < 0.0)
-            extra += _BLINDING_COST * own.creeping.needs_motion * (speed_share <= 0.0)
-            # It does not back further into what it has not seen.
-            extra += 1e3 * (speed_share < 0.0 and own.creeping.blind_distance < -_REVERSE_DISTANCE)
-            budget = least - extra - least_onward
-            cost, room = _roll_out(xs[:count], ys[:count], costs, move, top, look, geometry, budget)
-            cost += extra
-            if cost < least:
-                least, best, best_room = cost, move, room
-    own.aim = best.aim
-    if best.speed_share < 0.0:
-        return 0.0, best.speed_share
+            share = step / _HEADINGS
+            move = _Move(kind, share * (0.4 + abs(share) * widening), shares[kind])
+            extra = surcharge + weights.aim_change_cost * abs(move.aim - own.aim)
+            cost, room = _roll_out(scene, move, geometry, weights, least - extra - least_onward)
+            if cost + extra < least:
+                least, best, best_room = cost + extra, move, room
+    own.aim, rate = best.aim, _turn_rate(best.aim, geometry)
+    if best.kind >= _BACK_UP:
+        # A real robot may not back up, and must not then turn where it stands.
+        return rate * (best.kind == _RETREAT and velocity[0] < -_INCHING / 3), best.speed_share
     speed_share = best.speed_share if abs(best.aim) > _ALIGNED_ANGLE else 1.0
-    caution = min((0.25 + 4.0 * best_room) / top, 1.0) if may_slow and speed_share > 0.0 else 1.0
-    return _turn_rate(best.aim, geometry) * caution, speed_share * caution
+    crawl = min(weights.crawl_speed, _INCHING + weights.crawl_speed * best_room / _MIN_CLEARANCE)
+    caution = min((crawl + weights.speed_gain * best_room) / top, 1.0)
+    caution = caution if may_slow and speed_share > 0.0 else 1.0
+    return rate * caution, speed_share * caution
