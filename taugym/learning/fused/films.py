@@ -49,6 +49,11 @@ PARTS = [
     Part(3, CORRIDOR, DRIVEN | {"layout": ANY, "texture": "plain"}),
     Part(1, CORRIDOR, DRIVEN | {"layout": ANY, "texture": "sparse"}),
     Part(3, VINEYARD, {"randomize": True}),
+    # Motion misjudges someone who walks at the camera, so the picture has to show them.
+    Part(4, CORRIDOR, DRIVEN | {"layout": "rush"}, carried=0.04),
+    Part(6, CORRIDOR, {"layout": "rush", "randomize": "basic"}, carried=0),
+    Part(3, CORRIDOR, {"layout": "rush", "randomize": True} | _CLEAN, ("textures",), carried=0.04),
+    Part(2, CORRIDOR, DRIVEN | {"layout": ["doorways", "dead_ends"]}, carried=0.04),
     Part(4, CORRIDOR, DRIVEN | OFFICES, BOTH),
     Part(3, CORRIDOR, DRIVEN | LANES | {"speed": 2}, BOTH, wide=0.25),
     Part(1, VINEYARD, _WIDE_ROWS, ("textures",), wide=0.25),

@@ -29,6 +29,8 @@ from taugym.perception.parallax.state import DEPTH, LOCAL_DEPTH, SUPPORT
 MAX_FILMS = 4_000  # of about 3.5 MB each, in memory
 _TOLERANCE, _VALIDATION_FILMS = 5e-3, 21
 _RELIT_SHARE, _RESCALED_SHARE, _STRANGE_SHARE, _WELL_SEEN = 0.5, 0.3, 0.3, 0.45
+_CLOSE, _TOO_FAR = 1.8, 1.7  # metres; times the true depth
+_MISS_WEIGHT, _MOST_MISSED = 50.0, 0.1  # on the share of a frame's blocks, up to that share
 _CREWS = {"fused": Crew, "event-fused": EventCrew}
 Batch = tuple[FloatArray, FloatArray, FloatArray]  # features, true log depths, and their most
 
@@ -90,11 +92,23 @@ def _batch(examples: Sequence[Example], rng: np.random.Generator | None = None) 
     return features(frames, evidence, lenses), truth, most
 
 
+def _chances(examples: Sequence[Example]) -> FloatArray:
+    """Those in which motion takes something near for far are rare, and cause the collisions."""
+    missed = [
+        np.mean((each.depth < _CLOSE) & (np.exp(each.evidence[DEPTH]) > _TOO_FAR * each.depth))
+        * _is_well_seen(each.evidence)
+        for each in examples
+    ]
+    weights = 1 + _MISS_WEIGHT * np.minimum(missed, _MOST_MISSED)
+    return np.asarray(weights / weights.sum())
+
+
 def _batches(sizes: list[list[Example]], count: int, seed: int) -> Iterator[Batch]:
     rng, counts = np.random.default_rng(seed), np.array([*map(len, sizes)])
+    chances = [*map(_chances, sizes)]
     while True:
-        examples = sizes[rng.choice(len(sizes), p=counts / counts.sum())]
-        rows = rng.integers(len(examples), size=(count, 2))
+        examples = sizes[size := rng.choice(len(sizes), p=counts / counts.sum())]
+        rows = rng.choice(len(examples), (count, 2), p=chances[size])
         yield _batch([_varied(examples[own], examples[other], rng) for own, other in rows], rng)
 
 
