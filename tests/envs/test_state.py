@@ -224,8 +224,8 @@ def test_what_cannot_be_saved_or_set_is_named(monkeypatch):
         gym.make("TTTJackal-v0").unwrapped.get_state()
     env.reset()
     saved = pickle.dumps(env.get_state())
-    monkeypatch.setattr(state_module, "STATE_FORMAT", 2)
-    with pytest.raises(UsageError, match=r"saved by taugym .*format 1"):
+    monkeypatch.setattr(state_module, "STATE_FORMAT", (present := state_module.STATE_FORMAT) + 1)
+    with pytest.raises(UsageError, match=rf"saved by taugym .*format {present}\), and"):
         pickle.loads(saved)
     (task := Tally()).lock = threading.Lock()
     env = gym.make(CORRIDOR, task=task)
