@@ -6,7 +6,7 @@ from typing import Any
 from taugym.core.arrays import ByteArray
 from taugym.core.errors import UsageError
 from taugym.events import Emulation, EventCamera, Events, Size, as_events
-from taugym.events.columns import check_inside
+from taugym.events.columns import check_inside, check_order
 from taugym.events.types import sensor_size
 
 _SLACK_US, _LATEST_US = 1000, 1_000_000  # after the step's time; before the last step's
@@ -28,9 +28,7 @@ class EventInput:
         events, size = as_events(given, self._size), self._size
         if len(events):
             check_inside(events["x"], events["y"], size)
-            times = events["t"]
-            if (times[1:] < times[:-1]).any():
-                raise UsageError("A step's events must be sorted by time.")
+            check_order(times := events["t"])
             if times[-1] > t * 1e6 + _SLACK_US or times[0] < last * 1e6 - _LATEST_US:
                 raise UsageError(
                     f"A step takes the events since the last one, and t = {t} s on their clock. "

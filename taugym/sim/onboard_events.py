@@ -94,7 +94,7 @@ class OnboardEventSensor(EventSensor):
         index = int(only[0])
         seconds = self._viewpoints["time"][index] - self._earlier["time"][index]
         if not self.follows_motion:
-            return frames_for(0, seconds)
+            return frames_for(0, seconds, self.least_rate)
         width, height = self.cameras[index].size
         size = _SURVEY_WIDTH, max(round(_SURVEY_WIDTH * height / width), 1)
         survey = render_frames(

@@ -1,6 +1,8 @@
 """The generalist agents: their memory, their teacher, their training and what ships."""
 
+import copy
 import pickle
+from unittest.mock import Mock
 
 import gymnasium as gym
 import numpy as np
@@ -16,6 +18,7 @@ from taugym.agents.generalist.cost_to_go import COST_MAP, ROOMY, survey
 from taugym.assets import MODELS
 from taugym.core.errors import UsageError
 from taugym.trained.generalist.memory import MEMORY
+from taugym.trained.generalist.surroundings import INPUT
 from tests.scenes import CORRIDOR
 
 SPEED = {"control": "turn+speed"}
@@ -147,3 +150,16 @@ def test_a_network_for_other_inputs_is_refused(tmp_path):
     onnx.save(model, tmp_path / "a.onnx")
     with pytest.raises(UsageError, match="another version of taugym"):
         taugym.load_policy(tmp_path / "a.onnx")
+
+
+@pytest.mark.parametrize(("pitch", "pinned"), [(0.0, 8517), (0.2, 8623)])
+def test_what_a_stored_generalist_is_shown_stays_as_it_was_trained(pitch, pinned):
+    """The memory shares code with tau-gap. If this fails, users' agents need a new `INPUT`."""
+    env = gym.make(CORRIDOR, layout="clutter", camera_pitch=pitch, **SPEED)
+    policy, state, seen, shown = taugym.load_policy("ppo", env), None, env.reset(seed=0)[0], []
+    policy = copy.copy(policy)
+    policy.network = Mock(predict=lambda given: (shown.append(given), np.zeros((1, 2)))[::-1])
+    for step in range(80):
+        state = policy.predict(seen, state)[1]
+        seen = env.step(np.array([np.sin(step / 6) / 3, 0.6]))[0]
+    assert (INPUT, np.abs(shown).sum()) == ("surroundings-1", pytest.approx(pinned, rel=1e-3))

@@ -117,7 +117,7 @@ def test_bad_events_are_refused_by_their_cause_and_change_nothing():
     stray["x"][5] = 160
     for bad, when, cause in [
         (stray, t, "x=160.*outside the 160×120"),
-        (batch[::-1], t, "sorted"),
+        (batch[::-1], t, "runs backwards"),
         (batch, t - 0.02, "on their clock"),
     ]:
         with pytest.raises(UsageError, match=cause):

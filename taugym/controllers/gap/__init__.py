@@ -19,13 +19,13 @@ from taugym.controllers.gap.moving_obstacles import add_predicted_points, follow
 from taugym.controllers.gap.occupancy import add_cover, add_view, move
 from taugym.controllers.gap.scan import (
     BLIND_DEPTH,
+    HIGH_CAMERA,
+    LOW_CAMERA,
     Geometry,
-    add_low_obstacles,
-    add_overhangs,
     has_even_floor,
-    nearest_in_columns,
     on_default_grid,
     remember,
+    scan_plain,
 )
 from taugym.controllers.gap.state import MEMORY, Weights
 from taugym.core.arrays import Array, FloatArray, Observation, Record
@@ -41,8 +41,6 @@ _GUESS_STEPS = 4  # between points that are added by guesswork
 _SEEING_SPEED = 0.15  # m/s; at less, an estimate has no motion to set its scale
 _COURSE_LENGTH, _NEAR_GOAL, _FAR_GOAL = 2.5, 4.0, 12.0  # metres
 _MAX_GOAL_ANGLE = 1.0  # radians off the course
-_LOW_CAMERA = 0.25  # metres; a lower one has near floor just below the horizon
-_HIGH_CAMERA = 0.5  # metres; a higher one looks over too much for its level rows to do
 _RENEWAL = {True: 0.2, False: 0.05}  # of a closing speed in each step, by whether the grid is exact
 _ESTIMATE_CAUTION = 0.25, 0.6  # shares of `crawl_speed` and `speed_gain` on an estimated grid
 _LEVEL = {1: 0.28, 2: 0.1}  # slopes, by action size; a robot that can stop may go under more
@@ -71,13 +69,9 @@ def _scan(
     """Add the grid's points. If it is not plain, `find_obstacles` has filled `nearest`."""
     may_slow, is_plain, is_sharp = kind
     if is_plain:
-        rows = ROWS // 2 - 2 + is_sharp, geometry.first_floor_row
-        nearest_in_columns(tau, speed, rows, own.nearest)
+        scan_plain(tau, speed, geometry, is_sharp, own.nearest)
     else:
         mark_blends(own)
-    if is_sharp:
-        add_low_obstacles(tau, speed, geometry.camera_height, own.nearest)
-        add_overhangs(tau, speed, geometry, own.nearest)
     remember(own, own.nearest, geometry, step, BLIND_DEPTH * is_sharp)
     if own.plans % _GUESS_STEPS == 0:
         if not may_slow:
@@ -205,7 +199,7 @@ class TauGap(Law):
         if not math.isfinite(sum(each.sum() for each in seen)):
             raise UsageError("tau-gap needs an observation with no NaN or infinity.")
         robot, rate, height, yaw, pitch, aspect, exact = self.embodiment
-        sees_over_floor = height >= _LOW_CAMERA and tau.shape[1] >= ROWS
+        sees_over_floor = height >= LOW_CAMERA and tau.shape[1] >= ROWS
         # Plans that come more often than by default dither between two ways, and take neither.
         plan_steps = math.ceil(rate / RATE)
         geometry = Geometry(
@@ -223,7 +217,7 @@ class TauGap(Law):
         )
         own, tau = memory.reshape(-1).view(MEMORY), on_default_grid(tau)
         settings = float(self.top_speed), robot.full_turn_rate, plan_steps, self.action_size > 1
-        is_plain = exact and pitch == 0 and height <= _HIGH_CAMERA
+        is_plain = exact and pitch == 0 and height <= HIGH_CAMERA
         if not is_plain:
             tau = tau * is_steady(own["creeping"], velocity[:, 0])[:, None, None]
             numbers = Geometry._make(map(float, geometry))

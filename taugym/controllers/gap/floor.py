@@ -1,6 +1,7 @@
 """Tells obstacles from the floor on any mount, and in a grid that has an estimate's errors."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -22,6 +23,18 @@ _DIP = 0.88  # of the depth to either side, below which a cell stands out
 _SHARPENING, _SHARPEST = 2.0, 0.8  # a post is nearer by that many dips, down to that share
 _FURNITURE, _NEARBY = 1.25, 1.5  # metres: what is lower and nearer may stand on unseen legs
 _HIDDEN_MARGIN = 0.1  # metres
+
+# What `find_obstacles` keeps in a robot's record.
+FLOOR_FIELDS: dict[str, Any] = {
+    "nearest": (np.float64, COLUMNS),  # metres to each column's obstacle; all 0 if it is blind
+    "hidden_within": (np.float32, COLUMNS),
+    "is_guess": (np.int8, COLUMNS),  # the column itself shows nothing
+    "unconfirmed": (np.float64, COLUMNS),  # `nearest`, as the last grid alone had it
+    "tilt": np.float64,  # radians by which the floor shows the camera to be pitched further down
+    "log_height": np.float64,  # of the camera over the floor in the grid, against its nominal one
+    "floor_error": np.float64,  # the mean error of the floor's log depth
+    "doubt": np.float64,  # by how much that is more than a sound grid's
+}
 
 
 @inline

@@ -16,7 +16,11 @@ _LIFETIME, _HORIZON = 0.8, 2.0  # seconds
 _STANDOFF, _FORESIGHT = 0.3, 1.5  # metres from the robot; times the wait until they would meet
 _HIPS, _SHOULDERS = 1.0, 1.6  # metres high
 _MATCH_DISTANCE, _BODY_DEPTH, _BODY_WIDTH, _HALF_WIDTH = 0.35, 0.35, 0.9, 0.1  # metres
-_ALPHA, _BETA, _FADING = 0.4, 0.09, 0.95
+_ALPHA, _BETA = 0.4, 0.09  # the filter's gains, on place and on velocity
+_FADING = 0.95  # the share of a velocity that a step keeps, when it cannot be measured
+_OVER_LEGS, _BEFORE_LEGS = 1.2, 0.8  # a torso's depth over its legs': at most; if they hardly show
+_WARY_DEPTH = 2.5  # metres
+_JUMP, _JUMP_SHARE = 0.15, 0.1  # metres, and a share of depth, beyond which it is something else
 _ALIKE = 0.04  # the share by which two columns differ, if one thing fills both
 
 
@@ -60,13 +64,13 @@ def track(
     for column in range(COLUMNS):
         torso, low = _torso(own, tau, column, speed, geometry), own.nearest[column]
         own.fronts[column], own.closing[column] = min(torso, low), 0.0
-        own.is_tall[column] = torso < 1.2 * low
+        own.is_tall[column] = torso < _OVER_LEGS * low
         if not (0 < column < COLUMNS - 1 and seconds > 0.0 < low):
             continue
         # What is thinner than a cell fills more of it as it nears, and so seems to close in.
         step_aside = min(abs(own.nearest[column - 1] - low), abs(own.nearest[column + 1] - low))
         is_wide, x = own.is_tall[column] or step_aside < _ALIKE * low, own.fronts[column]
-        if abs(before[column] - x) < 0.15 + 0.1 * x:
+        if abs(before[column] - x) < _JUMP + _JUMP_SHARE * x:
             rate = min(max((before[column] - x) / seconds, -_MAX_CLOSING_SPEED), _MAX_CLOSING_SPEED)
             own.closing[column] = closing[column] + geometry.smoothing * (
                 rate * is_wide - closing[column]
@@ -123,7 +127,7 @@ def follow_movers(
             continue
         y, closing, is_alone = _outline(own, column, geometry.spread)
         # An estimate is too noisy to show speed in time, so a lone torso is taken to be coming.
-        if not is_plain and x < min(0.8 * own.nearest[column], 2.5):
+        if not is_plain and x < min(_BEFORE_LEGS * own.nearest[column], _WARY_DEPTH):
             closing = max(closing, _WALKING_SPEED)
         place = complex(x, y)
         at, is_known = _match(own, place)

@@ -13,6 +13,8 @@ from taugym.jit.compiled import inline, stack_array, subroutine
 POINTS = 480
 MAX_DEPTH = 3.8  # metres; further off, the floor blends into the row below the horizon
 BLIND_DEPTH = 0.7  # metres; nearer than this, something low is under the view
+LOW_CAMERA = 0.25  # metres; a lower one has near floor just below the horizon
+HIGH_CAMERA = 0.5  # metres; a higher one looks over too much for its level rows to do
 _HORIZON = ROWS // 2
 _MEMORY_RADIUS = 5.0  # metres
 _MATCH_DISTANCE = 0.05  # metres within which a sighting renews a point
@@ -129,6 +131,17 @@ def add_low_obstacles(
                     face = max(face, left / (ray + 1))
                 depth = face * _RAYS / total * floor * max(speed, MIN_SPEED)
                 nearest[column] = min(nearest[column], depth)
+
+
+@inline
+def scan_plain(
+    tau: FloatArray, speed: float, geometry: Geometry, is_sharp: bool, nearest: FloatArray
+) -> None:
+    """Fill `nearest` from an exact grid and a level camera. A sharp one has an even floor, too."""
+    nearest_in_columns(tau, speed, (_HORIZON - 2 + is_sharp, geometry.first_floor_row), nearest)
+    if is_sharp:
+        add_low_obstacles(tau, speed, geometry.camera_height, nearest)
+        add_overhangs(tau, speed, geometry, nearest)
 
 
 @inline

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from taugym.controllers.creeping import CREEPING
+from taugym.controllers.gap.floor import FLOOR_FIELDS
 from taugym.controllers.gap.scan import POINTS
 from taugym.core.arrays import record_type
 from taugym.core.grid import COLUMNS
@@ -28,14 +29,7 @@ MEMORY = record_type(
     x=(np.float64, POINTS + PREDICTED_POINTS),
     y=(np.float64, POINTS + PREDICTED_POINTS),
     hidden=(np.float32, POINTS),  # metres within which each is under the view, or GUESSED
-    nearest=(np.float64, COLUMNS),  # metres to each column's obstacle; all 0 if the robot is blind
-    hidden_within=(np.float32, COLUMNS),
-    is_guess=(np.int8, COLUMNS),  # the column itself shows nothing
-    unconfirmed=(np.float64, COLUMNS),  # `nearest`, as the last grid alone had it
-    tilt=np.float64,  # radians by which the floor shows the camera to be pitched further down
-    log_height=np.float64,  # of the camera over the floor in the grid, against its nominal height
-    floor_error=np.float64,  # the mean error of the floor's log depth
-    doubt=np.float64,  # by how much that is more than a sound grid's
+    **FLOOR_FIELDS,
     creeping=CREEPING,
     fronts=(np.float64, COLUMNS),  # like `nearest`, for anything up to a person's shoulders
     is_tall=(np.int8, COLUMNS),

@@ -51,9 +51,6 @@ class Terrains:
         self._numbers: dict[str, int] = {}
         self._terrains: dict[int, Terrain] = {}
 
-    def __bool__(self) -> bool:
-        return bool(self._terrains)
-
     def number(self, terrain: Terrain) -> int:
         """For a setting's `terrain`, from 1."""
         name = digest([(g.values.tobytes(), g.values.shape, str(g[1:])) for g in terrain])

@@ -7,18 +7,18 @@ import numpy as np
 
 from taugym.controllers.creeping import CREEPING
 from taugym.controllers.fitting import Embodiment
-from taugym.controllers.gap.floor import find_obstacles
+from taugym.controllers.gap.floor import FLOOR_FIELDS, find_obstacles
 from taugym.controllers.gap.scan import (
     BLIND_DEPTH,
+    HIGH_CAMERA,
+    LOW_CAMERA,
     MAX_DEPTH,
     POINTS,
     Geometry,
-    add_low_obstacles,
-    add_overhangs,
     column_at,
     has_even_floor,
     moved_back,
-    nearest_in_columns,
+    scan_plain,
     sideways,
 )
 from taugym.core.arrays import Array, FloatArray, Record, record_type
@@ -30,7 +30,6 @@ SECTORS, _LOOK_LENGTH = 24, 1.5  # round the compass, and metres in which a look
 _COURSE_LENGTHS = 2.5, 10.0  # metres over which the direction of travel is averaged
 _MARK_SPACING, _MARK_PERIOD = 0.4, 2.0  # metres or seconds, so that lingering shows too
 _RECENT = 3.0  # seconds over which its own motion is averaged
-_LOW_CAMERA, _HIGH_CAMERA = 0.25, 0.5  # metres; between them, the level rows show no near floor
 _DETOUR = 8.0  # metres away from the goal, at most
 _RADIUS, _SPACING = 5.0, 0.06  # metres: within which points are kept, and between them
 _BEYOND = 0.1  # metres by which the view must pass a point to clear it
@@ -60,15 +59,7 @@ MEMORY = record_type(
     x=(np.float32, POINTS),
     y=(np.float32, POINTS),
     hidden=(np.float32, POINTS),  # the depth within which each is under the view
-    # The rest is what `gap.floor` keeps.
-    nearest=(np.float64, COLUMNS),
-    hidden_within=(np.float32, COLUMNS),
-    is_guess=(np.int8, COLUMNS),
-    unconfirmed=(np.float64, COLUMNS),
-    tilt=np.float64,
-    log_height=np.float64,
-    floor_error=np.float64,
-    doubt=np.float64,
+    **FLOOR_FIELDS,
 )
 # What a robot knows of itself. Sizes are in metres, and the rest is as in `Geometry`.
 ROBOT_SPEC = record_type(
@@ -93,7 +84,7 @@ def spec_of(own: Embodiment, fov: float, top_speed: float) -> Array:
 
 @inline
 def geometry_of(spec: Record) -> Geometry:
-    floor_row = ROWS // 2 + (spec.camera_height >= _LOW_CAMERA)
+    floor_row = ROWS // 2 + (spec.camera_height >= LOW_CAMERA)
     mount = spec.height, spec.camera_height, spec.pitch, spec.spread_up, floor_row
     return Geometry(spec.length, spec.width, 0.0, spec.spread, 0.0, 0.0, *mount)
 
@@ -101,7 +92,7 @@ def geometry_of(spec: Record) -> Geometry:
 @inline
 def is_plain(spec: Record) -> bool:
     """Whether the level rows show the obstacles, with no need to fit the floor."""
-    return bool(spec.exact_grid and spec.pitch == 0.0 and spec.camera_height <= _HIGH_CAMERA)
+    return bool(spec.exact_grid and spec.pitch == 0.0 and spec.camera_height <= HIGH_CAMERA)
 
 
 @inline
@@ -189,13 +180,9 @@ def update(
     step = speed * seconds, velocity[0, 1] * seconds
     is_sharp = is_plain(spec) and has_even_floor(tau[0])
     if is_plain(spec):
-        rows = ROWS // 2 - 2 + is_sharp, geometry.first_floor_row
-        nearest_in_columns(tau[0], speed, rows, own.nearest)
+        scan_plain(tau[0], speed, geometry, is_sharp, own.nearest)
     else:
         find_obstacles(tau, velocity, memory, geometry, _LEVEL)
-    if is_sharp:
-        add_low_obstacles(tau[0], speed, spec.camera_height, own.nearest)
-        add_overhangs(tau[0], speed, geometry, own.nearest)
     _remember(own, spec.spread, step, BLIND_DEPTH * is_sharp)
     _move(own, step[0], step[1], seconds)
     _keep_history(own)
