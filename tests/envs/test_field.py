@@ -135,6 +135,12 @@ def test_tau_gap_does_not_turn_into_a_post_that_has_left_the_view(world_file):
     assert policy.predict(observation, state)[0][0] < 0.5 < policy.predict(observation)[0][0]
 
 
+@pytest.mark.parametrize("given", ["look_ahead=1e9", "clearance=0", "lag=-1", "turn_cost=inf"])
+def test_tau_gap_names_a_parameter_that_is_out_of_range(given):
+    with pytest.raises(ValueError, match=given.partition("=")[0]):
+        taugym.load_policy(f"tau-gap@{given}")
+
+
 def test_tau_gap_refuses_a_nan():
     observation, _ = gym.make(CORRIDOR).reset(seed=0)
     observation["velocity"][1] = np.nan

@@ -43,6 +43,9 @@ _COURSE_LENGTH, _NEAR_GOAL, _FAR_GOAL = 2.5, 4.0, 12.0  # metres
 _MAX_GOAL_ANGLE = 1.0  # radians off the course
 _RENEWAL = {True: 0.2, False: 0.05}  # of a closing speed in each step, by whether the grid is exact
 _ESTIMATE_CAUTION = 0.25, 0.6  # shares of `crawl_speed` and `speed_gain` on an estimated grid
+_LIMITS = dict.fromkeys(["clearance", "mover_clearance"], (0.01, 0.6))
+_LIMITS |= {"look_ahead": (0.25, 2.0), "lag": (0.0, 0.5)}
+_MOST_WEIGHT = 1000
 _LEVEL = {1: 0.28, 2: 0.1}  # slopes, by action size; a robot that can stop may go under more
 
 
@@ -191,6 +194,10 @@ class TauGap(Law):
             raise UsageError(
                 "tau-gap steers a wheeled robot, with a top speed above 0 and a view below π."
             )
+        for name in Weights._fields:
+            low, high = _LIMITS.get(name, (0, _MOST_WEIGHT))
+            if not low <= (value := getattr(self, name)) <= high:
+                raise UsageError(f"The {name} of tau-gap must be {low} to {high}, not {value}.")
 
     def act(self, observation: Observation, memory: FloatArray) -> FloatArray:
         goals = observation.get("goal", np.empty((len(memory), 0)))
