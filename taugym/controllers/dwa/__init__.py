@@ -97,7 +97,7 @@ class Dwa(Law):
         path_weight: The cost of each metre by which an arc ends off the plan.
         heading_weight: The cost, in metres, of each radian by which it then faces off the plan.
         obstacle_weight: The cost of each metre driven right beside an obstacle.
-        lookahead: Metres further along the plan, to the point that an arc's end should face.
+        look_ahead: Metres further along the plan, to the point that an arc's end should face.
         padding: Metres added all round the footprint.
         speed_padding: Metres more for each m/s, which slows the robot in gaps.
         inflation_radius: Metres beyond the robot's side, up to which the plan shuns obstacles.
@@ -117,7 +117,7 @@ class Dwa(Law):
     path_weight: Annotated[float, Search(0.2, 4.0, published=1.0)] = 0.917
     heading_weight: Annotated[float, Search(0.1, 1.5, published=0.4)] = 0.325
     obstacle_weight: Annotated[float, Search(0.1, 2.0, published=0.6)] = 0.201
-    lookahead: Annotated[float, Search(0.1, 1.0, published=0.3)] = 0.288
+    look_ahead: Annotated[float, Search(0.1, 1.0, published=0.3)] = 0.288
     padding: Annotated[float, Search(0.01, 0.08, published=0.03)] = 0.0447
     speed_padding: Annotated[float, Search(0.005, 0.1, published=0.03)] = 0.0712
     inflation_radius: Annotated[float, Search(0.3, 1.5, published=0.8)] = 1.05

@@ -67,7 +67,7 @@ def _path_cost(path: Array, first: int, place: complex, facing: complex, config:
     step = path[point + 1] - path[point]
     local = (place - path[point]) * step.conjugate() / (abs(step) + 1e-9)
     along = point * PATH_STEP + min(max(local.real, -PATH_STEP), PATH_STEP)
-    ahead = min(max(along + config.lookahead, 0.0) / PATH_STEP, PATH_POINTS - 1.001)
+    ahead = min(max(along + config.look_ahead, 0.0) / PATH_STEP, PATH_POINTS - 1.001)
     target = path[int(ahead)] + (path[int(ahead) + 1] - path[int(ahead)]) * (ahead % 1.0)
     askew = abs(cmath.phase((target - place) * facing.conjugate()))
     off = abs(place - path[point] - step * (along / PATH_STEP - point))

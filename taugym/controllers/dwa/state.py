@@ -33,7 +33,7 @@ class Config(NamedTuple):
     path_weight: float
     heading_weight: float
     obstacle_weight: float
-    lookahead: float
+    look_ahead: float
     padding: float
     speed_padding: float
     inflation_radius: float

@@ -149,7 +149,8 @@ class TauGap(Law):
     """Steer for space that is wide enough, remember what has left the view, and slow in gaps.
 
     With a goal and control of its speed, it also maps what it has seen, and plans across that.
-    Costs are in metres of detour.
+    Costs are in metres of detour. A robot that only steers has no use for `unseen_cost`,
+    `look_ahead`, the speeds, `patience` and the movers' parameters.
 
     Args:
         fov: The camera's view, in radians. This and the next two default to the environment's.
@@ -161,7 +162,7 @@ class TauGap(Law):
         unseen_cost: Added to each planned metre over ground that it has not seen.
         aim_change_cost: For each radian between one move's aim and the next one's.
         turn_cost: The weight of the way lost in turning toward the plan, after a move.
-        look_ahead: Metres that a move drives, at a top speed of 1 m/s, if it can stop.
+        look_ahead: Metres that a move drives, at a top speed of 1 m/s.
         crawl_speed: m/s with 5 cm of room; a quarter of that on an estimated grid.
         speed_gain: m/s more for each metre of room; 60% of that on an estimated grid.
         lag: Seconds for which it expects the robot to keep its velocity, whatever it commands.
@@ -192,7 +193,8 @@ class TauGap(Law):
     def __post_init__(self) -> None:
         if not (self.top_speed > 0 and 0 < self.fov < math.pi and self.action_size in (1, 2)):
             raise UsageError(
-                "tau-gap steers a wheeled robot, with a top speed above 0 and a view below π."
+                "tau-gap steers a wheeled robot, with a top speed above 0 and a view below π. Here "
+                f"top_speed is {self.top_speed}, fov {self.fov} and action_size {self.action_size}."
             )
         for name in Weights._fields:
             low, high = _LIMITS.get(name, (0, _MOST_WEIGHT))

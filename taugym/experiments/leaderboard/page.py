@@ -88,7 +88,8 @@ def _layouts(names: tuple[str, ...]) -> str:
     families: dict[str, list[str]] = {}
     for family, _, name in (each.partition("/") for each in names):
         families.setdefault(family, []).append(name)
-    return "; ".join(f"{family}: {', '.join(own)}" for family, own in families.items())
+    groups = (f"{family}: {', '.join(own)}" for family, own in families.items())
+    return "; ".join(each.removesuffix(": ") for each in groups)
 
 
 def _training(tables: list[tuple[Suite, Rows]]) -> Iterator[str]:
@@ -103,7 +104,10 @@ def _training(tables: list[tuple[Suite, Rows]]) -> Iterator[str]:
         for (policy, layouts), sections in agents.items()
     ]
     yield "## What the agents trained on\n"
-    yield "No shipped policy was trained or tuned on the warehouse or on BARN's worlds.\n"
+    yield (
+        "No shipped policy was trained or tuned on the warehouse or on BARN's worlds. The laws\n"
+        "were tuned, and the network in `fused` was trained, on other seeds of the built-in layouts.\n"
+    )
     if lines:
         table = "\n".join(f"| {' | '.join(map(as_markdown, line))} |" for line in lines)
         yield f"| Agent | In the sections | Layouts, by its own record |\n|---|---|---|\n{table}\n"
