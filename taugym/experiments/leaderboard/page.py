@@ -106,7 +106,8 @@ def _training(tables: list[tuple[Suite, Rows]]) -> Iterator[str]:
     yield "## What the agents trained on\n"
     yield (
         "No shipped policy was trained or tuned on the warehouse or on BARN's worlds. The laws\n"
-        "were tuned, and the network in `fused` was trained, on other seeds of the built-in layouts.\n"
+        "were tuned, and the network in `fused` was trained, on other seeds of the built-in "
+        "layouts.\n"
     )
     if lines:
         table = "\n".join(f"| {' | '.join(map(as_markdown, line))} |" for line in lines)
