@@ -187,7 +187,7 @@ def policies():
         ("tau-gap", {}),
         ("tau-gap", FIELD),
     ):
-        taugym.compare(CORRIDOR, [policy], 1, **options)
+        taugym.compare(CORRIDOR, [policy], 20, **options)  # enough to compile for every layout
         started = time.perf_counter()
         [trial] = taugym.compare(CORRIDOR, [policy], 100, seed=SEEDS[0], **options).trials
         times = trial.episodes["seconds"].sum() / (time.perf_counter() - started)

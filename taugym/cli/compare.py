@@ -24,8 +24,6 @@ from taugym.cli.arguments import (
 )
 from taugym.cli.tables import show, width
 
-_EPISODES, _TOUR = 100, 30
-
 
 class Format(enum.StrEnum):
     text = enum.auto()
@@ -37,14 +35,7 @@ def compare(
     context: typer.Context,
     env_id: EnvId = DEFAULT_ENV,
     policy: Policies = None,
-    episodes: Annotated[
-        int | None,
-        typer.Option(
-            min=1,
-            help=f"For each policy and setting. By default {_EPISODES}, or {_TOUR} in the "
-            "corridors if neither a policy nor a layout is named.",
-        ),
-    ] = None,
+    episodes: Annotated[int, typer.Option(min=1, help="For each policy and setting.")] = 100,
     seed: Annotated[int, typer.Option(min=0, help="The first seed.")] = 0,
     settings: Settings = None,
     wrapper: Wrappers = None,
@@ -84,13 +75,12 @@ def compare(
     if not swept and (layouts := source.options_type.layouts_left_open(source.defaults | options)):
         # A named policy gets no hard layout, which would fail its user's floors and baselines.
         hard = () if policy else source.batch_type.hard_layouts
-        swept, episodes = {"layout": [*layouts, *hard]}, episodes or (_TOUR if hard else None)
+        swept = {"layout": [*layouts, *hard]}
     if not (policies := parse_names(policy)):
         tried = combinations(split_sweep(swept, source, CONTROLLERS)[0], options)
         policies = usual_policies(source, (options | each for each in tried))
     job = job_arguments(context, "compare")
     job["trajectories"] = trajectories
-    episodes = episodes or _EPISODES
     request = Request(source, policies, episodes, seed=seed, sweep=swept, **job, **options)
     gate = Gate(request.comparison, min_success, baseline, job["out"])
     results = request.run()

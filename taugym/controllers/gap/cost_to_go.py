@@ -130,21 +130,23 @@ def fill_by_view(own: Record, geometry: Geometry, goal: complex, weights: Weight
     own.window = own.place + cmath.rect(_AHEAD, own.window_heading)
     cell_costs, costs = stack_array(np.float32, _CELLS), own.costs
     _fill_gaps(own, geometry, False, cell_costs)
+    free = np.float32((_roomy(geometry) / _CELL) ** 2)
     for row in range(_SIDE):
         for column in range(_SIDE):
             at, place = row * _SIDE + column, (complex(row, column) - _MIDDLE) * _CELL + _AHEAD
-            cost = 1.0 + _narrow_cost(
-                math.sqrt(cell_costs[at]) * _CELL, geometry, weights, _BLOCKED_COST
-            )
+            cost = 1.0
+            if cell_costs[at] < free:
+                gap = math.sqrt(cell_costs[at]) * _CELL
+                cost += _narrow_cost(gap, geometry, weights, _BLOCKED_COST)
             looking = column_at(place.real, place.imag, geometry.spread)
             if looking < 0:
                 cost += _ASIDE_COST
             elif 0.0 < own.nearest[looking] < min(place.real, MAX_DEPTH):
                 cost += _OCCLUDED_COST
-            left = math.sqrt((place - goal).real ** 2 + (place - goal).imag ** 2)
-            known = row in (0, _SIDE - 1) or column in (0, _SIDE - 1) or left < _GOAL_RADIUS
+            squared = (place - goal).real ** 2 + (place - goal).imag ** 2
+            known = row in (0, _SIDE - 1) or column in (0, _SIDE - 1) or squared < _GOAL_RADIUS**2
             cell_costs[at] = cost * _CELL
-            costs[at] = (1.0 + _OCCLUDED_COST) * left if known else NO_WAY
+            costs[at] = (1.0 + _OCCLUDED_COST) * math.sqrt(squared) if known else NO_WAY
     settle(costs, cell_costs, _SIDE)
 
 

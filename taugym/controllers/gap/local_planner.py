@@ -119,8 +119,8 @@ def _roll_out(
             berth = _clearance(scene.foreseen, x, y, heading, geometry) / weights.mover_clearance
             total += weights.mover_cost * span * max(1.0 - berth, 0.0)
         room = min(room, gap) if driven < 0.5 else room
-        if driven > _SHORTEST_MOVE:
-            spent = total + max(_SHORTFALL_COST * (look - driven), 0.3 * (driven - look))
+        spent = total + max(_SHORTFALL_COST * (look - driven), 0.3 * (driven - look))
+        if driven > _SHORTEST_MOVE and spent <= budget:
             way = heading + math.pi * retreats
             least = min(least, spent + _cost_from(scene, complex(x, y), way, radius, least - spent))
     return least, room
@@ -178,8 +178,8 @@ def best_move(
     for kind in range(_RETREAT + (own.retreat_time > 0.0) if may_slow else _SLOW):
         widening = 2.7 if kind in (_ON_THE_SPOT, _BACK_UP) else 1.1
         surcharge = _surcharge(own, kind, len(foreseen[0]) > 0)
-        for step in range(-_HEADINGS, _HEADINGS + 1):
-            share = step / _HEADINGS
+        for step in range(1, 2 * _HEADINGS + 2):  # the straightest first, to set a tight budget
+            share = step // 2 * (1 if step % 2 else -1) / _HEADINGS
             move = _Move(kind, share * (0.4 + abs(share) * widening), shares[kind])
             extra = surcharge + weights.aim_change_cost * abs(move.aim - own.aim)
             cost, room = _roll_out(scene, move, geometry, weights, least - extra - least_onward)
