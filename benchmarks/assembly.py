@@ -10,9 +10,8 @@ COUNT = r"""
 import json, re
 import gymnasium as gym, taugym
 from taugym.controllers import gap
-from taugym.core import grid
 from taugym.events import pixels
-from taugym.perception import rsnn
+from taugym.perception import rsnn, tau
 from taugym.sim.render import cells, frames
 
 env = gym.make("TTTCorridor-v0", observe=["spikes"])
@@ -20,7 +19,7 @@ env.reset()
 seen = env.step([0.0])[0]
 for name in ("rsnn", "tau-gap"):
     taugym.load_policy(name).predict(seen)
-loops = {"τ grid": cells._render, "Frames": frames._render, "Depth to τ": grid.make_tau,
+loops = {"τ grid": cells._render, "Frames": frames._render, "Depth to τ": tau.make_tau,
          "Event pixels": pixels.sense, "Spiking network": rsnn._run, "tau-gap": gap._steer}
 on_x86 = r"\bv?(?:(?:add|sub|mul|div|min|max|fn?m(?:add|sub)\d+)p[sd]|p(?:add|sub|mull)[dq])\b"
 packed = re.compile(on_x86 + r"|\.(?:4s|2d)\b")
