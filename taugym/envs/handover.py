@@ -97,6 +97,10 @@ class HandoverOptions(EventOptions, TaskOptions, ForecastOptions):
         return self.tracker == "events" or self.memory is not None
 
     @property
+    def varies_sensor(self) -> bool:
+        return self.randomize_sensor is not False
+
+    @property
     def for_policies(self) -> dict[str, Any]:
         return {"delay": self.delay}
 

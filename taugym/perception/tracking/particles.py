@@ -13,6 +13,7 @@ from taugym.perception.tracking import edge_likelihood
 from taugym.perception.tracking.edge_likelihood import BORDER, LEAST_RADIUS, MOST_RADIUS
 
 PERIOD_US, PARTICLES = 5_000, 64
+CONFIDENT = 0.5  # below this confidence the paddle is in doubt, and no arm may move
 _PERIOD = PERIOD_US / 1e6
 _SEARCH_WHILE_LOST, _SEARCH_WHILE_LOCKED = 4, 20  # updates from one search to the next
 # The map fades while the circle moves this many pixels, within these limits in seconds.

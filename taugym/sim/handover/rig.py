@@ -98,7 +98,7 @@ class HandoverRig:
         self, count: int, periodic: bool, texture: int, delay: float, circle_noise: float
     ) -> None:
         self.scripts, self.robots = np.zeros(count, SCRIPT), np.zeros(count, ROBOT)
-        self.scene, self._periodic = Scene(self.scripts, texture), periodic
+        self.scene, self._periodic = Scene(self.scripts, self.robots, texture), periodic
         self._late, self._circle_noise = round(delay / SUBSTEP), circle_noise
         self.event_sensor: EventSensor | None = None
         self.limbs: Limbs | None = None

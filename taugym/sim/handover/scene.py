@@ -81,7 +81,8 @@ def _pose(worlds: Worlds, people: Array, scripts: Array, index: int, time: float
 class Scene:
     """One room for each script. `viewpoints` hold the time of each one's latest reading."""
 
-    def __init__(self, scripts: Array, texture: int) -> None:
+    def __init__(self, scripts: Array, robots: Array, texture: int) -> None:
+        self._robots = robots
         count, self.scripts, self._texture = len(scripts), scripts, texture
         self.worlds = allocate(count, GROUP_SIZE + 5, 1)
         self._people, self.viewpoints = np.zeros(count, PERSON), np.zeros(count, VIEWPOINT)
