@@ -16,7 +16,7 @@ from taugym.events.files.source import BATCH
 from taugym.events.types import MAX_SIDE, Size
 from taugym.io.delimited import MAX_PREAMBLE, Layout
 from taugym.io.pictures import pictures_in
-from taugym.perception.tracking.particles import FIX
+from taugym.perception.tracking.fix import FIX
 from taugym.perception.tracking.tracker import CircleTracker
 
 MAX_TABLE_BYTES = 2**30

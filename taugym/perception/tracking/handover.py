@@ -12,8 +12,8 @@ from taugym.events import ATIS, Size
 from taugym.jit.threads import spread
 from taugym.perception.event_tau import MEMORY_SIZE, as_levels
 from taugym.perception.memory import EventMemory
+from taugym.perception.tracking.fix import FIX
 from taugym.perception.tracking.forecasters import Forecaster, Lstm
-from taugym.perception.tracking.particles import FIX
 from taugym.perception.tracking.sampling import RADIUS_WEIGHT, TRAIL, sample
 from taugym.perception.tracking.tracker import CircleTracker
 from taugym.robots import arm

@@ -11,9 +11,9 @@ from taugym.jit.rng import normal, uniform
 from taugym.jit.vectors import Vector, between, dot, moved, read, scaled, write
 from taugym.perception.tracking import edge_likelihood
 from taugym.perception.tracking.edge_likelihood import BORDER, LEAST_RADIUS, MOST_RADIUS
+from taugym.perception.tracking.fix import PERIOD_US
 
-PERIOD_US, PARTICLES = 5_000, 64
-CONFIDENT = 0.5  # below this confidence the paddle is in doubt, and no arm may move
+PARTICLES = 64
 _PERIOD = PERIOD_US / 1e6
 _SEARCH_WHILE_LOST, _SEARCH_WHILE_LOCKED = 4, 20  # updates from one search to the next
 # The map fades while the circle moves this many pixels, within these limits in seconds.
@@ -26,9 +26,6 @@ _SCATTER, _SPEED_SCATTER, _RADIUS_SCATTER = 0.5, 0.25, 0.4  # pixels, of the dri
 _AGILITY, _TILTING = 0.15, 0.02  # how quickly the velocity and the tilt follow what is seen
 _LAG, _FADE_LAG = 0.006, 0.5  # the pixels', in seconds; and the map's, of its fading time
 
-FIX = record_type(
-    t=np.float64, x=np.float64, y=np.float64, radius=np.float64, confidence=np.float64
-)
 BELIEF = record_type(
     rng=np.uint64,
     clock=np.int64,  # the end of the last update

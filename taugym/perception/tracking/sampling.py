@@ -8,7 +8,7 @@ from taugym.core.arrays import Array, FloatArray, IntArray, Record, record_type
 from taugym.core.errors import UsageError
 from taugym.jit.compiled import inline, kernel
 from taugym.jit.vectors import dot
-from taugym.perception.tracking.particles import FIX
+from taugym.perception.tracking.fix import FIX
 
 SPACING, HISTORY = 3.0, 100
 RADIUS_WEIGHT = 3.0  # where the radius counts, one pixel of it is as much as three of movement

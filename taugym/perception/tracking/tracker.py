@@ -7,7 +7,8 @@ from taugym.core.errors import UsageError
 from taugym.events import Events, as_events
 from taugym.events.columns import check_inside, check_order
 from taugym.events.types import Size, sensor_size
-from taugym.perception.tracking.particles import BELIEF, FIX, PERIOD_US, Workspace, track
+from taugym.perception.tracking.fix import FIX, PERIOD_US
+from taugym.perception.tracking.particles import BELIEF, Workspace, track
 
 MAX_SECONDS = 3600  # in one step
 
