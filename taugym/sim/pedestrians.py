@@ -7,13 +7,25 @@ import numpy as np
 from taugym.core.arrays import Record, record_type
 from taugym.jit.compiled import inline, subroutine
 from taugym.jit.rng import uniform
-from taugym.jit.vectors import Vector, between, cross, dot, moved, norm, read, scaled, upright
-from taugym.sim.worlds.build import enclose, place_limb
+from taugym.jit.vectors import (
+    Axes,
+    Vector,
+    between,
+    dot,
+    moved,
+    oriented,
+    read,
+    scaled,
+    upright,
+    within,
+)
+from taugym.sim.worlds.build import enclose, joint_between, limb_end, place_limb
 from taugym.sim.worlds.model import CLOTHES, GROUP_SIZE, Surface, World
 
 STRIDE = 0.75  # for two steps, in body heights, like every length here
 _THIGH, _SHIN, _UPPER_ARM, _FOREARM = 0.245, 0.245, 0.17, 0.19
 _RIGHT_ARM = 9  # the upper arm's place in the group; the forearm follows it
+_PELVIS, _ABOVE_HIPS = 12, (3, 4, 5, 9, 10, 11, 13, 14, 15)
 
 
 PERSON = record_type(
@@ -93,17 +105,47 @@ def pose_pedestrian(world: World, person: Record) -> None:
     enclose(world, person.group)
 
 
+@inline
+def _part(world: World, person: Record, part: int) -> Record:
+    return world.shapes[person.group * GROUP_SIZE + part]
+
+
+@inline
+def right_hand(world: World, person: Record) -> Vector:
+    return limb_end(_part(world, person, _RIGHT_ARM + 1), 1.0)
+
+
+@inline
+def _lean_needed(torso: float, arm: float, hand: Vector) -> float:
+    """Radians at the hips that bring `hand` within reach. It is (ahead, aside, up) from them."""
+    far = math.hypot(hand[0], hand[2])
+    cos = (torso**2 + dot(hand, hand) - arm**2) / (2 * torso * far)
+    lacking = math.atan2(hand[0], hand[2]) - math.acos(min(max(cos, -1.0), 1.0))
+    return (lacking + math.hypot(lacking, 0.15)) / 2  # a smooth max(lacking, 0)
+
+
+@inline
+def _leaned(point: Vector, hips: Vector, upright_axes: Axes, axes: Axes) -> Vector:
+    ahead, left, up = within(upright_axes, between(hips, point))
+    return moved(moved(moved(hips, axes[0], ahead), axes[1], left), axes[2], up)
+
+
 @subroutine
 def reach_right_arm(world: World, person: Record, hand: Vector) -> None:
-    """After `pose_pedestrian`, bend the right arm so that it ends at `hand`, with the elbow low."""
-    upper = world.shapes[person.group * GROUP_SIZE + _RIGHT_ARM]
-    lower = world.shapes[person.group * GROUP_SIZE + _RIGHT_ARM + 1]
-    shoulder = moved(read(upper.center), read(upper.z_axis), -upper.half[2])
-    span, left = between(shoulder, hand), upright(person.heading)[1]
-    length, bone = norm(span), (_UPPER_ARM + _FOREARM) / 2 * person.height
-    out = cross(cross(span, moved((0.0, 0.0, -1.0), left, -0.6)), span)
-    bend = math.sqrt(max(bone**2 - length**2 / 4, 0.0) / (dot(out, out) + 1e-12))
-    elbow = moved(moved(shoulder, span, 0.5), out, bend)
+    """After `pose_pedestrian`, end the right arm at `hand`, with a low elbow and enough lean."""
+    upper, lower = _part(world, person, _RIGHT_ARM), _part(world, person, _RIGHT_ARM + 1)
+    hips, axes = read(_part(world, person, _PELVIS).center), upright(person.heading)
+    bone, left = (_UPPER_ARM + _FOREARM) / 2 * person.height, axes[1]
+    _, aside, torso = within(axes, between(hips, limb_end(upper, -1.0)))
+    offset = moved(within(axes, between(hips, hand)), (0.0, 1.0, 0.0), -aside)
+    leaning = oriented(0.0, _lean_needed(torso, 1.9 * bone, offset), person.heading)
+    for part in _ABOVE_HIPS:
+        limb = _part(world, person, part)
+        start = _leaned(limb_end(limb, -1.0), hips, axes, leaning)
+        end = _leaned(limb_end(limb, 1.0), hips, axes, leaning)
+        place_limb(limb, start, end, limb.half[0] + 0.0, left)
+    shoulder = limb_end(upper, -1.0)
+    elbow = joint_between(shoulder, hand, bone, bone, moved((0.0, 0.0, -1.0), left, -0.6))
     place_limb(upper, shoulder, elbow, upper.half[0] + 0.0, left)
     place_limb(lower, elbow, hand, lower.half[0] + 0.0, left)
     enclose(world, person.group)

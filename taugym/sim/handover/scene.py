@@ -1,101 +1,101 @@
-"""The room, the person and the paddle, as the eye sees them."""
+"""The office, the giver, the paddle and the robot's own arm, as the eye sees them."""
 
 import math
 from collections.abc import Callable, Iterator
+from functools import cached_property
 
 import numpy as np
 
-from taugym.core.arrays import Array, IntArray
+from taugym.core.arrays import Array, IntArray, Record, record_type
 from taugym.events import Emulator
-from taugym.jit.compiled import kernel
-from taugym.jit.rng import chance, uniform
-from taugym.jit.vectors import cross, moved, read, scaled, unit, upright
+from taugym.jit.compiled import kernel, subroutine
+from taugym.jit.vectors import moved
 from taugym.robots.eye import EYE
 from taugym.sim.event_sensor import EventSensor, frames_for
 from taugym.sim.handover.gestures import paddle_at, trace
-from taugym.sim.pedestrians import PERSON, STRIDE, draw_appearance, pose_pedestrian, reach_right_arm
-from taugym.sim.render.view import VIEWPOINT
-from taugym.sim.worlds.build import (
-    add_limb,
-    add_plane,
-    add_standing,
-    enclose_all,
-    place,
-    place_limb,
+from taugym.sim.handover.giver import draw_giver, pose_giver
+from taugym.sim.handover.layout import MOVING, ROOT_HEIGHT, SHAPES, WALKERS, Paint
+from taugym.sim.handover.robot_arm import draw_robot_arm, hand_at, pose_robot_arm
+from taugym.sim.handover.room import (
+    CROSSING,
+    draw_crossings,
+    furnish_room,
+    paint_room,
+    pose_crossings,
 )
-from taugym.sim.worlds.materials import dress_people, furnish_indoors, paint, vary
-from taugym.sim.worlds.model import GROUP_SIZE, Kind, Surface, Worlds, allocate, world_at
+from taugym.sim.pedestrians import PERSON
+from taugym.sim.render.view import VIEWPOINT
+from taugym.sim.worlds.build import add_limb, enclose, enclose_all
+from taugym.sim.worlds.materials import dress_people
+from taugym.sim.worlds.model import GROUP_SIZE, Surface, World, Worlds, allocate, world_at
 
-ROOT_HEIGHT = 1.0  # the robot stands on a pedestal
-_PADDLE, _PADDLE_SURFACE, _PADDLE_LABEL = GROUP_SIZE, Surface.POST.value, 2
-_EYE_AXES, _RADIUS, _HANDLE, _MOST_TILT = EYE.axes, EYE.paddle_radius, 0.14, 0.15
 _ORIGIN, _UP = (0.0, 0.0, 0.0), (0.0, 0.0, 1.0)
+_CAST = record_type(giver=PERSON, walkers=(PERSON, WALKERS), crossings=(CROSSING, WALKERS + 1))
 
 
 @kernel
-def _build(worlds: Worlds, people: Array, ids: IntArray, seeds: IntArray, texture: int) -> None:
-    for row in range(len(ids)):
-        world, person = world_at(worlds, ids[row]), people[ids[row]]
-        setting, rng = world.setting, world.rng
-        furnish_indoors(world, seeds[row], texture)
-        dress_people(world, texture)
-        color = (0.95, 0.95, 0.9) if chance(rng, 0.5) else (0.1, 0.04, 0.04)
-        paint(rng, world.materials[_PADDLE_SURFACE], vary(rng, color, 0.05), 0.0, 1.0)
-        person.rng, person.heading, person.label = setting.rng, math.pi, 1
-        draw_appearance(person)
-        setting.shape_count = 0
-        for _ in range(GROUP_SIZE):
-            add_limb(world, _ORIGIN, _ORIGIN, 0.0, Surface.SKIN.value)
-        for surface in (_PADDLE_SURFACE, Surface.SKIN.value + 1, Surface.SKIN.value + 1):
-            add_limb(world, _ORIGIN, _ORIGIN, 0.0, surface)  # the blade, its handle and the fist
-        world.shapes[_PADDLE].label = _PADDLE_LABEL
-        add_plane(world, 0.0, Surface.FLOOR.value)
-        wall, turn, size = uniform(rng, 1.8, 3.0), uniform(rng, -0.4, 0.4), (0.1, 20.0, 2.6)
-        add_standing(world, Kind.BOX.value, wall, 0.0, turn, size, Surface.LEFT_WALL.value)
-
-
-@kernel
-def _pose(worlds: Worlds, people: Array, scripts: Array, index: int, time: float) -> None:
-    """The person steps toward the robot as the paddle goes, and holds it facing the eye."""
-    world, person, script = world_at(worlds, index), people[index], scripts[index]
-    center = moved(paddle_at(script, time)[0], _UP, ROOT_HEIGHT)
-    person.x, person.y = 0.66 + 0.55 * center[0], -0.22 + 0.3 * center[1]
-    person.speed, person.stride = 0.6, math.tau * (1.0 - person.x) / (STRIDE * person.height)
-    pose_pedestrian(world, person)
-    right, down, into = read(_EYE_AXES[0]), read(_EYE_AXES[1]), read(_EYE_AXES[2])
-    wobble = script.tremor[0].phase + 4.0 * center[0]
-    normal = moved(into, right, _MOST_TILT * math.sin(wobble))
-    normal = unit(moved(normal, down, _MOST_TILT * math.cos(1.7 * wobble)))
-    across = unit(cross(down, normal))
-    axes = across, cross(normal, across), normal
-    place(world.shapes[_PADDLE], Kind.CYLINDER.value, center, axes, (_RADIUS, _RADIUS, 0.001))
-    outward, behind, left = scaled(axes[1], -1.0), moved(center, normal, 0.012), upright(0.0)[1]
-    wrist = moved(moved(behind, outward, _HANDLE), normal, 0.04)
-    fist = moved(moved(behind, outward, 0.7 * _HANDLE), normal, 0.025)
-    place_limb(world.shapes[_PADDLE + 1], behind, fist, 0.01, left)
-    place_limb(world.shapes[_PADDLE + 2], fist, wrist, 0.034, left)
-    reach_right_arm(world, person, wrist)
+def _build(worlds: Worlds, casts: Array, index: int, seed: int, texture: int) -> None:
+    world, cast = world_at(worlds, index), casts[index]
+    paint_room(world, seed, texture)
+    dress_people(world, texture)
+    world.setting.shape_count = 0
+    for _ in range(MOVING):
+        add_limb(world, _ORIGIN, _ORIGIN, 0.0, Surface.HIDDEN.value)
+    draw_giver(world, cast.giver)
+    draw_robot_arm(world)
+    draw_crossings(world, cast.walkers, cast.crossings)
+    furnish_room(world)
     enclose_all(world)
 
 
+@subroutine
+def pose_all(world: World, cast: Record, script: Record, robot: Record, time: float) -> None:
+    paddle = moved(paddle_at(script, time)[0], _UP, ROOT_HEIGHT)
+    pose_giver(world, cast.giver, paddle, script.tremor[0].phase)
+    pose_robot_arm(world, moved(hand_at(robot, time), _UP, ROOT_HEIGHT))
+    pose_crossings(world, cast.walkers, cast.crossings, time)
+    for group in range(MOVING // GROUP_SIZE):
+        enclose(world, group)
+
+
+@kernel
+def _pose(
+    worlds: Worlds, casts: Array, scripts: Array, robots: Array, index: int, time: float
+) -> None:
+    pose_all(world_at(worlds, index), casts[index], scripts[index], robots[index], time)
+
+
 class Scene:
-    """One room for each script. `viewpoints` hold the time of each one's latest reading."""
+    """One room for each script. `viewpoints` hold the time of each one's latest reading.
+
+    A room is built only once something looks at it, which the ideal tracker never does.
+    """
 
     def __init__(self, scripts: Array, robots: Array, texture: int) -> None:
-        self._robots = robots
-        count, self.scripts, self._texture = len(scripts), scripts, texture
-        self.worlds = allocate(count, GROUP_SIZE + 5, 1)
-        self._people, self.viewpoints = np.zeros(count, PERSON), np.zeros(count, VIEWPOINT)
+        count, self.scripts, self.robots, self._texture = len(scripts), scripts, robots, texture
+        self._seeds, self._built = np.zeros(count, np.int64), np.zeros(count, bool)
+        self.viewpoints = np.zeros(count, VIEWPOINT)
         self.viewpoints["position"] = np.add(EYE.position, (0, 0, ROOT_HEIGHT))
         self.viewpoints["spread"] = math.tan(EYE.camera.fov / 2)
         for name, angle in zip(("roll", "pitch", "yaw"), EYE.angles, strict=True):
             self.viewpoints[name] = angle
 
+    @cached_property
+    def worlds(self) -> Worlds:
+        return allocate(len(self.scripts), SHAPES, 1, max(Paint) + 1)
+
+    @cached_property
+    def casts(self) -> Array:
+        return np.zeros(len(self.scripts), _CAST)
+
     def rebuild(self, ids: IntArray, seeds: IntArray) -> None:
-        _build(self.worlds, self._people, ids, seeds, self._texture)
+        self._seeds[ids], self._built[ids] = seeds, False
 
     def pose(self, index: int, time: float) -> None:
-        _pose(self.worlds, self._people, self.scripts, index, time)
+        if not self._built[index]:
+            _build(self.worlds, self.casts, index, self._seeds[index], self._texture)
+            self._built[index] = True
+        _pose(self.worlds, self.casts, self.scripts, self.robots, index, time)
 
 
 class EyeSensor(EventSensor):
@@ -103,7 +103,7 @@ class EyeSensor(EventSensor):
 
     def __init__(self, scene: Scene, make_camera: Callable[[int], Emulator], threads: int) -> None:
         super().__init__(scene.worlds, scene.viewpoints, make_camera, threads)
-        self._scene = scene
+        self._scene, _ = scene, scene.casts  # made before threads ask for them
 
     def _moments(self, only: IntArray, first: bool) -> Iterator[None]:
         index = int(only[0])

@@ -78,6 +78,24 @@ def place_limb(shape: Record, start: Vector, end: Vector, radius: float, beside:
     place(shape, Kind.CAPSULE.value, moved(start, span, 0.5), axes, (radius, radius, length / 2))
 
 
+@inline
+def limb_end(shape: Record, side: float) -> Vector:
+    """A capsule's start for a `side` of -1, and its end for 1."""
+    return moved(read(shape.center), read(shape.z_axis), side * shape.half[2])
+
+
+@subroutine
+def joint_between(start: Vector, end: Vector, first: float, second: float, way: Vector) -> Vector:
+    """Where two bones of these lengths meet, bent toward `way`. They stretch if they must."""
+    span = between(start, end)
+    squared, out = dot(span, span) + 1e-12, cross(cross(span, way), span)
+    share = 0.5 + (first**2 - second**2) / (2 * squared)
+    if squared > (first + second) ** 2:
+        share = first / (first + second)
+    bend = math.sqrt(max(first**2 - share**2 * squared, 0.0) / (dot(out, out) + 1e-12))
+    return moved(moved(start, span, share), out, bend)
+
+
 @subroutine
 def add_limb(world: World, start: Vector, end: Vector, radius: float, surface: int) -> None:
     limb = add_shape(world, Kind.CAPSULE.value, start, upright(0.0), (0.0, 0.0, 0.0), surface)

@@ -85,12 +85,18 @@ def shine(world: World, lowest_sun: float) -> None:
 
 
 @subroutine
+def lay_floor(world: World, texture: int) -> None:
+    rng, floor = world.rng, world.materials[Surface.FLOOR.value]
+    _decorate(rng, floor, uniform(rng, 0.2, 0.45), 0.12, texture)
+    floor.contrast *= 0.5
+
+
+@subroutine
 def furnish_indoors(world: World, seed: int, texture: int) -> None:
     rng, materials = world.rng, world.materials
     reseed(rng, seed, MATERIALS_STREAM)
     shine(world, 0.3)
-    _decorate(rng, materials[Surface.FLOOR.value], uniform(rng, 0.2, 0.45), 0.12, texture)
-    materials[Surface.FLOOR.value].contrast *= 0.5
+    lay_floor(world, texture)
     for wall in range(Surface.CEILING.value, Surface.OBSTACLE.value):
         _decorate(rng, materials[wall], uniform(rng, 0.5, 0.72), 0.12, texture)
     materials[Surface.CEILING.value].contrast *= 0.3

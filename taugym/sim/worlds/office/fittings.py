@@ -61,7 +61,7 @@ def middle_of(lane: Lane, x: float) -> float:
 
 
 @subroutine
-def _add_piece(world: World, piece: int, pose: Vector, z: float, scale: Vector) -> None:
+def add_piece(world: World, piece: int, pose: Vector, z: float, scale: Vector) -> None:
     first, surface = world.setting.shape_count, any_obstacle_material(world.rng)
     add_copies(world, PARTS[FIRST_PART[piece] : FIRST_PART[piece + 1]], pose, z, scale)
     for shape in world.shapes[first : world.setting.shape_count]:
@@ -95,7 +95,7 @@ def add_wall(site: Site, pose: Vector, length: float, surface: int, glazed: bool
         if at + 2 * half > length - 0.1:
             break
         if glazed or chance(rng, style.clutter):
-            _add_piece(world, piece, offset_pose(pose, at + half, 0.0, 0.0), 0.0, (wide, 1.0, 1.0))
+            add_piece(world, piece, offset_pose(pose, at + half, 0.0, 0.0), 0.0, (wide, 1.0, 1.0))
         at += 2 * half + uniform(rng, 0.1, 0.6)
 
 
@@ -108,7 +108,7 @@ def add_doorway(site: Site, pose: Vector, lengths: Vector, surface: int) -> None
     add_wall(site, offset_pose(pose, beyond, 0.0, 0.0), length - beyond, surface, False)
     _add_slab(site.world, pose, lintel, -0.003, surface)  # inside the wall, so no seam shows
     middle = offset_pose(pose, at + width / 2, -WALL_THICKNESS / 2, 0.0)
-    _add_piece(site.world, furniture.FRAMES[0], middle, 0.0, (width, 1.0, 1.0))
+    add_piece(site.world, furniture.FRAMES[0], middle, 0.0, (width, 1.0, 1.0))
 
 
 @subroutine
@@ -118,7 +118,7 @@ def add_door(site: Site, pose: Vector, length: float, surface: int, swing: float
     at, flipped = uniform(rng, 0.25, length - width - 0.25), chance(rng, 0.5)
     add_doorway(site, pose, (at, width, length), surface)
     hinge = offset_pose(pose, at + width * flipped, -0.07, math.pi + swing if flipped else -swing)
-    _add_piece(site.world, any_of(rng, furniture.DOORS), hinge, 0.0, (width, 1.0, 1.0))
+    add_piece(site.world, any_of(rng, furniture.DOORS), hinge, 0.0, (width, 1.0, 1.0))
 
 
 @subroutine
@@ -126,7 +126,7 @@ def add_lamps(site: Site, end: float, y: float) -> None:
     count = max(round((end - site.start) / 2.8), 1)
     for lamp in range(count):
         pose = site.start + (end - site.start) * (lamp + 0.5) / count, y, 0.0
-        _add_piece(site.world, site.style.lamp, pose, site.style.height, (1.0, 1.0, 1.0))
+        add_piece(site.world, site.style.lamp, pose, site.style.height, (1.0, 1.0, 1.0))
 
 
 @inline
@@ -166,4 +166,4 @@ def furnish(site: Site, near: float, far: float, tries: float, loose: float) -> 
             center, hidden = (x, y, half[2]), Surface.HIDDEN.value
             place = add_shape(world, Kind.BOX.value, center, upright(yaw), half, hidden)
             place.solid, place.mesh = False, FIRST_PART[piece + 1] - FIRST_PART[piece]
-            _add_piece(world, piece, (x, y, yaw), 0.0, (wide, wide, uniform(rng, 0.9, 1.1)))
+            add_piece(world, piece, (x, y, yaw), 0.0, (wide, wide, uniform(rng, 0.9, 1.1)))

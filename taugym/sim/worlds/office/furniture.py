@@ -31,6 +31,19 @@ def _drum(across: float, low: float, high: float, surface: int, *xy: float) -> A
     return part
 
 
+def _ball(across: float, low: float, surface: int) -> Array:
+    part = _box(across, across, low + across / 2, low + across / 2, surface)
+    part["kind"] = Kind.CAPSULE
+    return part
+
+
+def _disc(across: float, thick: float, middle: float, surface: int) -> Array:
+    """On its edge, facing out from the wall."""
+    part = _drum(across, middle - thick / 2, middle + thick / 2, surface)
+    part["y_axis"], part["z_axis"] = (0, 0, -1), (0, 1, 0)
+    return part
+
+
 def _moved(parts: Parts, yaw: float, x: float = 0, y: float = 0) -> Array:
     moved, cos, sin = np.concatenate(parts), math.cos(yaw), math.sin(yaw)
     for name in "center", "x_axis", "y_axis", "z_axis":
@@ -118,11 +131,24 @@ _doors = [_door, [*_door, _box(0.94, 0.05, 0.03, 0.25, METAL, 0.5)]]  # 1 m wide
 _doors += [[*_door, _box(0.2, 0.05, low, 1.8, BLACK, 0.6)] for low in (0.4, 1.3)]
 _frame = [_box(0.07, 0.14, 0, 2.05, TRIM, x) for x in (-0.53, 0.53)]
 _frame += [_box(1.13, 0.14, 2.04, 2.12, TRIM)]
+_stool = [_drum(0.34, 0.43, 0.47, ANY), *_legs(0.2, 0.2, 0.43, 0.025)]
+_basket = [_drum(0.3, 0, 0.36, ANY), _drum(0.27, 0.3, 0.363, BLACK)]
+_wheel = [_disc(0.6, 0.04, 0.3, BLACK), _disc(0.5, 0.05, 0.3, ANY), _disc(0.08, 0.1, 0.3, METAL)]
+_fan = [_disc(0.4, 0.1, 0.7, WHITE), _disc(0.12, 0.14, 0.7, BLACK), _drum(0.04, 0, 0.6, METAL)]
+_fan += [_drum(0.32, 0, 0.03, METAL)]
+_round = [_stool, _basket, _wheel, _fan, [_ball(0.24, 0, WHITE)], [_ball(0.55, 0, ANY)]]
+_mug = [_drum(0.085, 0, 0.1, ANY), _drum(0.07, 0.09, 0.102, BLACK)]
+_mug += [_box(0.03, 0.012, 0.025, 0.08, ANY, 0.055)]
+_tableware = [_mug, [_drum(0.22, 0, 0.015, WHITE), _drum(0.14, 0.01, 0.017, ANY)]]
+_tableware += [_ball(0.08, 0, ANY)], [_ball(0.16, 0, ANY)], [_drum(0.17, 0, 0.05, BLACK)]
+_tableware += [[_box(0.15, 0.21, 0, 0.025, ANY)]]
 
-_kinds = _against_walls, _free, _hung, _windows, _lamps, _doors, [_frame]
+_kinds: tuple[list[Parts], ...] = _against_walls, _free, _hung, _windows, _lamps, _doors, [_frame]
+_kinds += _round, _tableware, [_table(1.2, 0.5, 0.65)]
 _pieces = [np.concatenate(piece) for pieces in _kinds for piece in pieces]
 _ranges = itertools.pairwise(itertools.accumulate(map(len, _kinds), initial=0))
-AGAINST_WALLS, FREE, HUNG, WINDOWS, LAMPS, DOORS, FRAMES = _ranges  # of pieces' numbers
+# Each is a range of pieces' numbers.
+AGAINST_WALLS, FREE, HUNG, WINDOWS, LAMPS, DOORS, FRAMES, ROUND, TABLEWARE, LOW_TABLES = _ranges
 PARTS, FIRST_PART = np.concatenate(_pieces), np.cumsum([0, *map(len, _pieces)])
 _arms = (np.abs(PARTS[f"{x}_axis"]) * PARTS["half"][:, i, None] for i, x in enumerate("xyz"))
 # How far each piece reaches from its origin, along each axis.
