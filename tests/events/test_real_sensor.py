@@ -139,7 +139,7 @@ def test_a_bad_preset_file_is_named(tmp_path, text, cause):
 @pytest.mark.parametrize("env_id", ["EventVineyard-v0", "Handover-v0"])
 def test_an_environment_takes_a_preset_file(tmp_path, env_id):
     path = events.write_preset(tmp_path / "mine.json", HOT, (40, 20))
-    model = sensor_of(gym.make(env_id, preset=str(path)), 0)
+    model = sensor_of(gym.make(env_id, preset=str(path), randomize_sensor=False), 0)
     assert (model.pos_thres, model.hot_pixel_fraction) == (0.3, 2 / 800)
 
 
