@@ -1,13 +1,13 @@
 """`Handover-v0`."""
 
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from gymnasium import spaces
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
-from taugym.core.arrays import Array, ByteArray, FloatArray, IntArray, Observation
+from taugym.core.arrays import Array, ByteArray, IntArray, Observation
 from taugym.core.errors import UsageError, unknown
 from taugym.core.settings import Parsed, field
 from taugym.envs.adapters import SingleEnv, init_with
@@ -16,11 +16,12 @@ from taugym.envs.event_parts import camera_maker
 from taugym.envs.options import THREADS, EventOptions, MemoryName, Options, TaskOptions
 from taugym.envs.vector import NativeVectorEnv
 from taugym.jit.threads import available_threads
-from taugym.perception.tracking.forecasters import Forecaster, load_forecaster
+from taugym.perception.tracking.forecasters import Forecaster, Oracle, load_forecaster
 from taugym.perception.tracking.handover import EventCircles, HandoverPerception, TrueCircles
 from taugym.robots import arm
 from taugym.robots.eye import EYE
-from taugym.sim.handover.rig import MAX_DELAY, SUBSTEP, HandoverRig
+from taugym.sim.handover.motions import motion_of
+from taugym.sim.handover.rig import SUBSTEP, HandoverRig, Ranges
 from taugym.sim.handover.scene import EyeSensor
 from taugym.sim.plan_view import PlanView
 from taugym.sim.worlds.materials import Texture
@@ -29,12 +30,25 @@ from taugym.tasks.metrics import Metrics
 from taugym.tasks.runner import TaskRunner
 
 _TORSO = np.array([[[-0.08, -0.12], [0.06, -0.12], [0.06, 0.12], [-0.08, 0.12]]])
+MOTIONS = "varied", "passing", "periodic"
+Delay = Annotated[float, Field(ge=0, le=arm.MAX_DELAY)]
+HandSpeed = Annotated[float, Field(ge=0.02, le=1)]
+Pixels = Annotated[float, Field(ge=0, le=10)]
+_RANGED = {
+    "delay": f"from 0 to {arm.MAX_DELAY:g} s",
+    "hand_speed": "from 0.02 to 1 m/s",
+    "track_noise": "from 0 to 10 px",
+}
+
+
+def _ends(value: float | tuple[float, float]) -> tuple[float, float]:
+    return value if isinstance(value, tuple) else (value, value)
 
 
 class ForecastOptions(Options):
-    forecaster: Literal["lstm-3d", "lstm", "linear", "quadratic", "sinusoidal", "none"] = Field(
-        default="lstm-3d", description="what fills `forecast`"
-    )
+    forecaster: Literal[
+        "lstm-3d", "lstm", "linear", "quadratic", "sinusoidal", "none", "oracle"
+    ] = Field(default="lstm-3d", description="what fills `forecast`")
     model: Parsed[Path | None] = field(
         default=None, description="your own LSTM, in place of a forecaster"
     )
@@ -58,22 +72,30 @@ class ForecastOptions(Options):
             raise ValueError("give model or forecaster, not both")
         return self
 
-    def load_forecaster(self) -> Forecaster:
-        return load_forecaster(self.model or self.forecaster)
+    def load_forecaster(self) -> Forecaster | Oracle:
+        return (
+            Oracle()
+            if self.forecaster == "oracle"
+            else load_forecaster(self.model or self.forecaster)
+        )
 
 
 class HandoverOptions(EventOptions, TaskOptions, ForecastOptions):
     tracker: Literal["events", "ideal"] = Field(
         default="events", description="what finds the paddle"
     )
-    track_noise: float = Field(
-        default=0, ge=0, le=10, description="pixels of error for the ideal tracker"
+    track_noise: Pixels | tuple[Pixels, Pixels] = Field(
+        default=0, description="pixels of error for the ideal tracker, or a range"
     )
-    motion: Literal["varied", "periodic"] = Field(
-        default="varied", description="how the person moves"
+    motion: Parsed[tuple[str, ...] | Path] = field(
+        default=("varied",),
+        description=f"how the person moves: {', '.join(MOTIONS)}, several of them, or your tracks",
     )
-    delay: float = Field(
-        default=0.1, ge=0, le=MAX_DELAY, description="seconds until a command acts"
+    delay: Delay | tuple[Delay, Delay] = Field(
+        default=0.1, description="seconds until a command acts, or a range"
+    )
+    hand_speed: HandSpeed | tuple[HandSpeed, HandSpeed] = Field(
+        default=arm.MAX_SPEED, description="m/s at a full action, or a range"
     )
     texture: Literal["rich", "sparse", "plain"] = Field(
         default="rich", description="detail on surfaces"
@@ -82,6 +104,31 @@ class HandoverOptions(EventOptions, TaskOptions, ForecastOptions):
         default=None, ge=1, description="by default, the whole offer"
     )
     threads: int | None = THREADS
+
+    @field_validator("motion", mode="before")
+    @classmethod
+    def _names_or_tracks(cls, value: Any) -> Any:
+        names = tuple(value) if isinstance(value, list | tuple) else (value,)
+        if names and all(each in MOTIONS for each in names):
+            return names
+        if len(names) != 1 or not isinstance(value := names[0], str | Path):
+            raise ValueError(f"give some of {', '.join(MOTIONS)}, or one file or folder of tracks")
+        if (path := Path(value)).exists():
+            return path
+        if path.suffix or path.parent.name:
+            raise UsageError(f"{path} (motion) does not exist.")
+        raise unknown("motion", value, MOTIONS)
+
+    @field_validator(*_RANGED, mode="wrap")
+    @classmethod
+    def _value_or_range(cls, value: Any, checked: Any, about: Any) -> Any:
+        try:
+            low, high = _ends(found := checked(value))
+        except ValueError:
+            low, high = 1, 0
+        if low > high:
+            raise ValueError(f"give a number {_RANGED[about.field_name]}, or a rising pair of them")
+        return found
 
     @model_validator(mode="after")
     def _used(self) -> Self:
@@ -102,18 +149,12 @@ class HandoverOptions(EventOptions, TaskOptions, ForecastOptions):
 
     @property
     def for_policies(self) -> dict[str, Any]:
-        return {"delay": self.delay}
+        fixed = {"delay": self.delay, "hand_speed": self.hand_speed}
+        return {name: value for name, value in fixed.items() if not isinstance(value, tuple)}
 
     @property
     def useful_batch_size(self) -> int:
         return 8 if self.has_events or self.physics == "bullet" else super().useful_batch_size
-
-
-def hand_commands(actions: FloatArray) -> FloatArray:
-    """The hand's velocity in m/s, then the grasp."""
-    commands = actions.clip(-1, 1)
-    commands[:, :3] *= arm.MAX_SPEED
-    return commands
 
 
 class Handover(BatchedEnv):
@@ -127,9 +168,8 @@ class Handover(BatchedEnv):
         super().__init__(count, drawn)
         self.options = options = self.options_type.checked(given)
         threads, texture = options.threads or available_threads(), Texture[options.texture.upper()]
-        self.rig = rig = HandoverRig(
-            count, options.motion == "periodic", int(texture), options.delay, options.track_noise
-        )
+        ranges = Ranges(*(_ends(getattr(options, name)) for name in _RANGED))
+        self.rig = rig = HandoverRig(count, motion_of(options.motion), int(texture), ranges)
         if options.has_events:
             rig.event_sensor = EyeSensor(
                 rig.scene, *camera_maker(options, EYE.camera.size, threads)
@@ -139,7 +179,7 @@ class Handover(BatchedEnv):
 
             rig.limbs = BulletArms(count, SUBSTEP)
         tracker = EventCircles(count, threads) if options.tracker == "events" else TrueCircles()
-        forecaster = options.load_forecaster()
+        rig.shows_future = isinstance(forecaster := options.load_forecaster(), Oracle)
         self.perception = HandoverPerception(tracker, forecaster, count, options.memory)
         self.observation_space, self.action_space = self.perception.space(), spaces.Box(-1, 1, (4,))
         self._endings = np.zeros(count, grasp.OUTCOME)
@@ -156,7 +196,9 @@ class Handover(BatchedEnv):
         self._actions[ids] = 0
 
     def act(self, ids: IntArray, actions: Array) -> None:
-        self.rig.command(ids, hand_commands(actions))
+        commands = arm.hand_commands(actions, self.rig.hand_speeds(ids)[:, None])
+        self.rig.command(ids, commands)
+        self.perception.commanded(ids, commands)
         if self.task.is_custom:
             self._actions[ids] = actions.clip(-1, 1)
 
@@ -201,20 +243,21 @@ class HandoverEnv(SingleEnv):
     """Take a paddle from a person with an iCub's hand, watching through its event camera.
 
     ## Spaces
-    `track` (5, 4) and `forecast` (15, 4) hold (x, y, radius, dt) in pixels and seconds. `target` is
-    (x, y, radius, its rate, confidence, age of the last sample), and `hand` is position and
-    velocity. The action, in [-1, 1], is the hand's velocity, up to 0.5 m/s, and then the grasp:
-    above 0.5, the hand closes.
+    `track` (5, 4) and `forecast` (15, 4) hold (x, y, radius, dt) in pixels and seconds, and
+    `spread` the forecast's expected errors. `target` is (x, y, radius, its rate, confidence, age of
+    the last sample). `hand` is position and velocity, `hand_ahead` the same after the delay, and
+    `limits` (delay, hand_speed). The action, in [-1, 1], is the hand's velocity as a share of
+    `hand_speed`, and then the grasp: above 0.5, the hand closes.
 
     ## Reward
     10 for taking the paddle, up to 2 for a near miss and -2 for a hard hit, with small terms for
     staying near the offered paddle and for effort. `info` has each term.
 
     ## Start
-    The hand rests before the chest, and the person is raising the paddle out of its reach.
+    The hand rests before the chest, and the person shows the paddle out of its reach.
 
     ## End
-    Terminated when the hand closes, at a hard hit, or once the last offer is withdrawn. A grasp
+    Terminated when the hand closes, at a hard hit, or once the giver's motion is over. A grasp
     succeeds within 5 cm, at under 0.25 m/s of relative speed, during a true approach or its hold.
     Steps after the end earn nothing, and report the same ending.
 

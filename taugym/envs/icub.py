@@ -16,7 +16,7 @@ from taugym.core.rig import Reading
 from taugym.core.settings import Parsed, field
 from taugym.envs import handover_display
 from taugym.envs.adapters import init_with
-from taugym.envs.handover import ForecastOptions, hand_commands
+from taugym.envs.handover import ForecastOptions, HandSpeed
 from taugym.envs.options import Side
 from taugym.envs.real import RealBatchedEnv, RealEnv, RealOptions
 from taugym.hardware.lens import Lens
@@ -27,6 +27,7 @@ from taugym.hardware.yarp.icub import RESTING_HAND, ICubRig, Link
 from taugym.hardware.yarp.packets import AtisFormat, Decoder, log_events, logged_port
 from taugym.hardware.yarp.posture import PartPort
 from taugym.jit.vectors import Vector
+from taugym.perception.tracking.fix import CONFIDENT
 from taugym.perception.tracking.handover import EventCircles, HandoverPerception
 from taugym.robots import arm
 from taugym.robots.eye import EYE, Eye
@@ -64,6 +65,7 @@ class ICubOptions(RealOptions, ForecastOptions, AtisFormat):
         "sensor_size",
         "forecaster",
         "max_speed",
+        "hand_speed",
         "memory",
         "delay",
     }
@@ -80,9 +82,14 @@ class ICubOptions(RealOptions, ForecastOptions, AtisFormat):
     head_port: str | None = Field(
         default=None, pattern=_PORT, description="likewise; none if it is fixed"
     )
-    max_speed: float = Field(default=0.1, gt=0, le=arm.MAX_SPEED, description="of the hand, in m/s")
+    hand_speed: HandSpeed | None = Field(
+        default=None, description="m/s at a full action; by default, max_speed"
+    )
+    max_speed: float = Field(
+        default=arm.GENTLE_SPEED, gt=0, le=arm.MAX_SPEED, description="of the hand, in m/s"
+    )
     max_joint_speed: float = Field(
-        default=0.5, gt=0, le=arm.MAX_JOINT_SPEED, description="in rad/s"
+        default=arm.GENTLE_JOINT_SPEED, gt=0, le=arm.MAX_JOINT_SPEED, description="in rad/s"
     )
     grasp_joints: dict[int, float] = Field(
         default={}, description="the closed hand's joints, in degrees"
@@ -119,7 +126,19 @@ class ICubOptions(RealOptions, ForecastOptions, AtisFormat):
             raise ValueError("another sensor_size needs its own intrinsics")
         if max(map(abs, self.eye_angles)) > math.pi or max(map(abs, self.eye_position)) > 3:
             raise ValueError("eye_angles are in radians, and eye_position is in metres")
+        if self.forecaster == "oracle":
+            raise ValueError("the oracle reads a simulator's future, which no real robot has")
         return self
+
+    @property
+    def full_speed(self) -> float:
+        return self.hand_speed or self.max_speed
+
+    @property
+    def top_speed(self) -> float:
+        """Whoever asks for a `hand_speed` alone means the hand to reach it."""
+        capped = "max_speed" in self.model_fields_set
+        return min(self.full_speed, self.max_speed if capped else arm.MAX_SPEED)
 
     @property
     def form(self) -> AtisFormat:
@@ -137,7 +156,7 @@ class ICubOptions(RealOptions, ForecastOptions, AtisFormat):
 
     @property
     def for_policies(self) -> dict[str, Any]:
-        return {"delay": self.delay}
+        return {"delay": self.delay, "hand_speed": self.full_speed}
 
 
 class ICub(RealBatchedEnv):
@@ -182,7 +201,7 @@ class ICub(RealBatchedEnv):
                 options.sensor_size,
                 None if options.arm_port == "none" else options.arm_port,
                 options.still_ports,
-                ArmLimits(options.max_speed, options.max_joint_speed, options.finger_speed),
+                ArmLimits(options.top_speed, options.max_joint_speed, options.finger_speed),
                 options.grasp_joints,
                 options.on_grasp,
                 options.timeouts,
@@ -216,18 +235,25 @@ class ICub(RealBatchedEnv):
         super().arm()
 
     def _perceive(self, reading: Reading) -> Observation:
-        self._seen = self._perception.observe(self.everyone, reading)
+        limits = np.array([[self.options.delay, self.options.full_speed]])
+        known = reading._replace(channels={**reading.channels, "limits": limits})
+        self._seen = self._perception.observe(self.everyone, known)
         return self._seen
 
     def _command(self, action: FloatArray) -> FloatArray:
-        command = hand_commands(action)
-        velocity, most = command[0, :3], self.options.max_speed
+        """Whatever the policy, the arm neither moves nor grasps unless it is sure of the paddle."""
+        confidence = self._seen["target"][0, 4]
+        doubt = "paddle in doubt" if confidence > 0 else "paddle lost"
+        self._last["stopped_by"] = "" if confidence >= CONFIDENT else doubt
+        command = arm.hand_commands(action * (confidence >= CONFIDENT), self.options.full_speed)
+        velocity, most = command[0, :3], self.options.top_speed
         velocity *= (command[0, 3] <= arm.GRASPING) * most / max(np.linalg.norm(velocity), most)
+        self._perception.commanded(self.everyone, command)
         return command
 
     def act(self, ids: IntArray, actions: Array) -> None:
         super().act(ids, actions)
-        self._last["grasped"] = self._last["sent"] & (actions[0, 3] > arm.GRASPING)
+        self._last["grasped"] = self._last["sent"] & (self._last["command"][0, 3] > arm.GRASPING)
 
     def draw(self, index: int) -> ByteArray:
         blank = np.zeros((*handover_display.CAMERA_SIZE[::-1], 3), np.uint8)
@@ -246,7 +272,8 @@ class ICubEnv(RealEnv):
     Always 0. `info` has the `command`, whether it was `sent`, and what it was `stopped_by`.
 
     ## Start
-    `reset` connects, and if armed opens the hand. Nothing moves until it is armed.
+    `reset` connects, and if armed opens the hand. Nothing moves until it is armed, nor while
+    the paddle is lost or in doubt.
 
     ## End
     Terminated by a grasp that was sent, by a joint's fault, or when the torso or the head moves.

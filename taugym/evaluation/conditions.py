@@ -19,6 +19,7 @@ Digests = dict[str, str]  # by the option that names the file
 Conditions = dict[str, Any]  # whatever bears on an episode and is not a default, as JSON
 # These are the robot's software, as its policy is. A baseline is there to test changes in them.
 UNDER_TEST = "perception", "observe"
+_PLAIN_FILES = "textures", "props", "preset", "motion"  # the others are networks
 _IN_WORLD_DIGEST = "route", "start", "goal", "goal_radius", "model_path", "world_scale"
 
 
@@ -35,7 +36,7 @@ def _paths(options: Options) -> dict[str, Path]:
 def file_digests(options: Options) -> Digests:
     """Of each file that the options name, and of the worlds with their route and goal."""
     found = {
-        name: digest(path) if name in ("textures", "props", "preset") else _networks_digest(path)
+        name: digest(path) if name in _PLAIN_FILES else _networks_digest(path)
         for name, path in _paths(options).items()
         if name != "world"
     }

@@ -42,6 +42,21 @@ def unit_of(heading: str) -> str | None:
     return next((_UNITS[word] for word in _words(heading) if word in _UNITS), None)
 
 
+def seconds_from_start(times: Array, heading: str) -> Array:
+    """The times of one target's track, whose column has that heading."""
+    if (backwards := np.diff(times) < 0).any():
+        at = backwards.argmax()
+        raise UsageError(f"Time runs backwards, from {times[at]} to {times[at + 1]}.")
+    if np.count_nonzero(np.diff(times) == 0) > 0.4 * len(times):
+        raise UsageError("Most of its times repeat. A file holds one target, with exact times.")
+    if unit_of(heading) is None and len(times) > 1 and np.median(np.diff(np.unique(times))) >= 1:
+        raise UsageError(
+            "Its times are too far apart for seconds. Name their unit in the header, as in t_ms."
+        )
+    seconds: Array = (times - times[0]) * (MICROSECONDS[unit_of(heading) or "s"] / 1e6)
+    return seconds
+
+
 def positions(headings: Sequence[str]) -> list[int]:
     """Where t, x, y and p stand among the headings."""
     fields = [field_of(heading) for heading in headings]

@@ -4,7 +4,7 @@ import csv
 import itertools
 import re
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeAlias
@@ -85,3 +85,11 @@ class Layout:
             except ValueError:
                 raise self._bad_line(batch, used, what) from None
             yield table
+
+
+def find_header(lines: Iterator[Line], fits: Callable[[list[str]], bool], wanted: str) -> Layout:
+    """Reads up to the first line whose headings fit. `wanted` describes those, for the error."""
+    for _, line in itertools.islice(lines, MAX_PREAMBLE):
+        if fits(headings := (layout := Layout.of(line)).cells(line.lstrip("#% "))):
+            return Layout(layout.separator, headings)
+    raise UsageError(f"It has no header that names {wanted}.")

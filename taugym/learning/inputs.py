@@ -9,6 +9,7 @@ from typing import Any
 
 from taugym.core.components import Component, is_code
 from taugym.core.errors import UsageError
+from taugym.envs.handover import MOTIONS
 from taugym.envs.navigation_options import NavigationOptions
 from taugym.envs.sources import findable
 from taugym.evaluation.conditions import file_digests
@@ -19,6 +20,7 @@ from taugym.io.pictures import pictures_in
 from taugym.learning.outputs import CONFIG_FILE
 
 _OPTIONS = "world", "model"
+_NAMES = {"preset": PRESET_NAMES, "motion": MOTIONS}  # any other value of these is a path
 
 
 def each_value(values: Iterable[Any]) -> list[Any]:
@@ -42,15 +44,13 @@ def _code_file(text: str) -> Path | None:
 
 
 def option_files(options: Mapping[str, Any]) -> dict[str, Path]:
-    """The worlds, the model, the preset and the user's code that the options name."""
+    """The worlds, the model, the preset, the tracks and the user's code that the options name."""
     found: dict[str, Path | None] = {}
     for name, given in options.items():
         for index, value in enumerate(each_value([given])):
             label = f"{name} {index + 1}" if index else name
-            is_preset = (
-                name == "preset" and value not in PRESET_NAMES and Path(str(value)).is_file()
-            )
-            if is_preset or (name in _OPTIONS and _is_path(value)):
+            is_file = value not in _NAMES.get(name, [value]) and Path(str(value)).exists()
+            if is_file or (name in _OPTIONS and _is_path(value)):
                 found[label] = Path(value)
             elif isinstance(value, str):
                 found[f"code of {label}"] = _code_file(findable(value) or "")

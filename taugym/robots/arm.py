@@ -12,8 +12,9 @@ from taugym.core.arrays import FloatArray
 from taugym.jit.compiled import inline, kernel, stack_array, subroutine
 from taugym.jit.vectors import Vector, between, cross, dot, moved, read, scaled, write
 
-MAX_SPEED, MAX_ACCELERATION = 0.5, 3.0  # of the hand
-MAX_JOINT_SPEED = 3.0
+MAX_SPEED, MAX_ACCELERATION = 0.5, 3.0  # of the hand, though a simulated one may be made quicker
+MAX_JOINT_SPEED, MAX_DELAY = 3.0, 1.0
+GENTLE_SPEED, GENTLE_JOINT_SPEED = 0.1, 0.5  # the defaults of a real arm
 SHOULDER = 0.01062, -0.10939, 0.1748
 FOLDED, REACH = 0.25, 0.395  # the least and the greatest distance from it to the hand
 CHEST = 0.1  # the hand stays in front of this
@@ -162,6 +163,20 @@ def step_toward(
     return stepped
 
 
+def joint_speed_for(hand_speed: float) -> float:
+    """The joints' limit in rad/s, which falls with the hand's to that of a real arm."""
+    speeds = (GENTLE_SPEED, MAX_SPEED), (GENTLE_JOINT_SPEED, MAX_JOINT_SPEED)
+    return float(np.interp(hand_speed, *speeds))
+
+
+def hand_commands(actions: FloatArray, hand_speed: FloatArray | float) -> FloatArray:
+    """The hand's velocity in m/s, then the grasp. `hand_speed` is a number or a column."""
+    commands = actions.clip(-1, 1)
+    velocity = commands[:, :3]
+    velocity *= hand_speed / np.sqrt(np.maximum(np.vecdot(velocity, velocity), 1))[:, None]
+    return commands
+
+
 @inline
 def _approach(velocity: Vector, outward: Vector, room: float) -> Vector:
     """Slows a velocity toward a boundary, so that the hand can always stop before it."""
@@ -172,11 +187,11 @@ def _approach(velocity: Vector, outward: Vector, room: float) -> Vector:
 
 @kernel
 def glide(hand: FloatArray, wanted: Vector, seconds: float) -> None:
-    """Move a hand (position, velocity) toward a velocity, within its limits and its reach."""
+    """Move a hand (position, velocity) toward a velocity, within its acceleration and reach."""
     position, velocity = read(hand), read(hand[3:])
     out = between(SHOULDER, position)
     length = math.sqrt(dot(out, out)) + 1e-12
-    wanted = _approach(_shortened(wanted, MAX_SPEED), (-1.0, 0.0, 0.0), position[0] - CHEST)
+    wanted = _approach(wanted, (-1.0, 0.0, 0.0), position[0] - CHEST)
     wanted = _approach(wanted, scaled(out, -1.0 / length), length - FOLDED)
     wanted = _approach(wanted, scaled(out, 1.0 / length), REACH - length)
     change = _shortened(between(velocity, wanted), MAX_ACCELERATION * seconds)

@@ -123,7 +123,7 @@ class _ServedLimbs:
     def __init__(self, arm: FakeArm) -> None:
         self._arm, self._place, self.close = arm, arm.state()[0], arm.close
 
-    def reset(self, index: int) -> None:
+    def reset(self, index: int, hand_speed: float) -> None:
         self._place = self._arm.state()[0]
 
     def follow(self, index: int, hand: FloatArray) -> None:

@@ -13,15 +13,16 @@ from taugym.robots import arm
 from taugym.robots.eye import EYE
 from taugym.sim.bullet.icub import Arm
 from taugym.sim.handover.gestures import Phase
-from taugym.sim.handover.rig import HandoverRig
+from taugym.sim.handover.motions import motion_of
+from taugym.sim.handover.rig import HandoverRig, Ranges
 from taugym.sim.render.frames import render_frames
 from tests.scenes import FIRST, HANDOVER, drive
 
 IDEAL = {"tracker": "ideal", "forecaster": "none"}
 
 
-def rig_of(count, first_seed=0):
-    rig = HandoverRig(count, False, 0, 0.1, 0.0)
+def rig_of(count, first_seed=0, motion="varied"):
+    rig = HandoverRig(count, motion_of([motion]), 0, Ranges())
     rig.reset(np.arange(count), first_seed + np.arange(count))
     return rig
 
@@ -116,7 +117,7 @@ def staged(phase, share, offset, slip, grasp):
     rig.robots["steps"] = int((start + share * (end - start)) / 0.05)
 
     class Placed:
-        def reset(self, index):
+        def reset(self, index, hand_speed):
             rig.limbs = None
 
         def follow(self, index, hand):

@@ -1,6 +1,5 @@
 """Reads a target's positions over time: from tables, or by tracking a recording of events."""
 
-import itertools
 import re
 from pathlib import Path
 
@@ -10,11 +9,11 @@ from taugym import events
 from taugym.core.arrays import Array
 from taugym.core.errors import UsageError
 from taugym.core.progress import progress_bar
-from taugym.events.columns import MICROSECONDS, field_of, unit_of
+from taugym.events.columns import field_of, seconds_from_start, unit_of
 from taugym.events.files import SUFFIXES
 from taugym.events.files.source import BATCH
 from taugym.events.types import MAX_SIDE, Size
-from taugym.io.delimited import MAX_PREAMBLE, Layout
+from taugym.io.delimited import find_header
 from taugym.io.pictures import pictures_in
 from taugym.perception.tracking.fix import FIX
 from taugym.perception.tracking.tracker import CircleTracker
@@ -34,30 +33,13 @@ def _fields(headings: list[str]) -> list[str | None]:
     return [field or others.get(name) for name, field in zip(names, fields, strict=True)]
 
 
-def _seconds(times: Array, heading: str) -> Array:
-    if (backwards := np.diff(times) < 0).any():
-        at = backwards.argmax()
-        raise UsageError(f"Time runs backwards, from {times[at]} to {times[at + 1]}.")
-    if np.count_nonzero(np.diff(times) == 0) > 0.4 * len(times):
-        raise UsageError("Most of its times repeat. A file holds one target, with exact times.")
-    if unit_of(heading) is None and len(times) > 1 and np.median(np.diff(np.unique(times))) >= 1:
-        raise UsageError(
-            "Its times are too far apart for seconds. Name their unit in the header, as in t_ms."
-        )
-    seconds: Array = (times - times[0]) * (MICROSECONDS[unit_of(heading) or "s"] / 1e6)
-    return seconds
-
-
 def _from_table(path: Path) -> Array | None:
     """None if it is a table of events."""
     with path.open(encoding="utf-8-sig") as file:
         lines = enumerate(file, 1)
-        for _, line in itertools.islice(lines, MAX_PREAMBLE):
-            headings = (layout := Layout.of(line)).cells(line.lstrip("#% "))
-            if {"t", "x", "y"} <= set(fields := _fields(headings)):
-                break
-        else:
-            raise UsageError("It has no header that names t, x and y, in seconds and pixels.")
+        wanted = "t, x and y, in seconds and pixels"
+        layout = find_header(lines, lambda names: set("txy") <= set(_fields(names)), wanted)
+        fields = _fields(headings := layout.headings or [])
         if "p" in fields and "confidence" not in fields and "radius" not in fields:
             return None
         if path.stat().st_size > MAX_TABLE_BYTES:
@@ -66,7 +48,7 @@ def _from_table(path: Path) -> Array | None:
         if twice := [name for name in names if fields.count(name) > 1]:
             raise UsageError(f"Two of its columns are named {twice[0]}.")
         used, what = [*map(fields.index, names)], "a row of numbers (leave out rows with gaps)"
-        parts = list(Layout(layout.separator, headings).batches(lines, used, BATCH, what))
+        parts = list(layout.batches(lines, used, BATCH, what))
     if not parts:
         raise UsageError("It has a header and no rows.")
     columns = dict(zip(names, np.concatenate(parts).T, strict=True))
@@ -78,7 +60,7 @@ def _from_table(path: Path) -> Array | None:
     fixes = np.zeros(len(columns["t"]), FIX)
     for name, values in ({"confidence": 1} | columns).items():
         fixes[name] = values
-    fixes["t"] = _seconds(columns["t"], headings[fields.index("t")])
+    fixes["t"] = seconds_from_start(columns["t"], headings[fields.index("t")])
     return fixes
 
 

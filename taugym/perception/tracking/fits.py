@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from taugym.core.arrays import FloatArray
-from taugym.perception.tracking.sampling import DT, RADIUS, X, Y, as_tracks
+from taugym.perception.tracking.sampling import DT, RADIUS, RADIUS_WEIGHT, SPACING, X, Y, as_tracks
 
 _SLOW_STEP = 0.05  # seconds between the points of a forecast that has nothing to go on
 _CYCLES = np.geomspace(0.15, 8, 24)  # the sinusoids that are tried, by cycles in the window
@@ -60,6 +60,13 @@ def linear_radius(history: FloatArray, steps: FloatArray) -> FloatArray:
     return radius
 
 
+def usual_spread(forecast: FloatArray) -> FloatArray:
+    """For a method with no idea of its own error: half of the way that the samples would cover."""
+    pixels = SPACING / 2 * np.arange(1, forecast.shape[1] + 1)
+    spread = np.c_[pixels, pixels, pixels / RADIUS_WEIGHT, np.full_like(pixels, 0.5)]
+    return np.broadcast_to(spread.astype(np.float32), forecast.shape)
+
+
 @dataclass(frozen=True)
 class Fit:
     """Polynomials through the last `w_in` samples. If `periodic`, y = A sin(2π f t + φ) + B."""
@@ -77,6 +84,9 @@ class Fit:
         y = window.sinusoid(Y) if self.periodic else window.polynomial(Y, self.degree)
         steps = np.repeat(window.step, self.w_out, axis=1)
         return np.stack([x, y, linear_radius(history, steps), steps], axis=-1).astype(np.float32)
+
+    def forecast_with_spread(self, history: FloatArray) -> tuple[FloatArray, FloatArray]:
+        return (found := self.forecast(history)), usual_spread(found)
 
 
 class Standstill(Fit):

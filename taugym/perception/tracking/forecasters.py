@@ -7,10 +7,10 @@ import numpy as np
 
 from taugym.assets import MODELS
 from taugym.core.arrays import FloatArray
-from taugym.core.errors import unknown
+from taugym.core.errors import UsageError, unknown
 from taugym.io.networks import open_network
 from taugym.perception.exported import ExportedNetwork
-from taugym.perception.tracking.fits import FITS, linear_radius
+from taugym.perception.tracking.fits import FITS, linear_radius, usual_spread
 from taugym.perception.tracking.sampling import DT, RADIUS, as_tracks
 
 ABOUT_KEY, RUN_FILE = "forecaster", "forecaster.onnx"
@@ -36,6 +36,22 @@ class Forecaster(Protocol):
                 sample with a dt of 0.
         """
 
+    def forecast_with_spread(self, history: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """The forecast, and the mean errors to expect of each of its points.
+
+        Those are pixels of x, y and radius, and the logarithm of the ratio of its time from now to
+        the true one.
+
+        Args:
+            history: As for `forecast`.
+        """
+
+
+class Oracle:
+    """Stands for the paddle's true future, which only a simulator can show."""
+
+    with_radius, w_out = True, 15
+
 
 def padded(history: FloatArray, length: int) -> FloatArray:
     """The last `length` samples of a batch of tracks."""
@@ -55,18 +71,21 @@ class Lstm(ExportedNetwork):
         self.w_in: int = self._session.get_inputs()[0].shape[1]
         self.w_out: int = self._session.get_outputs()[0].shape[1]
 
-    def run(self, track: FloatArray) -> FloatArray:
-        """The network alone, on float32 (n, w_in, 4)."""
+    def run(self, track: FloatArray) -> list[FloatArray]:
+        """The network alone, on float32 (n, w_in, 4). It gives a forecast, and perhaps a spread."""
         session = self._for_one if len(track) == 1 else self._session
-        found: FloatArray = session.run(None, {"track": track})[0]
+        found: list[FloatArray] = session.run(None, {"track": track})
         return found
 
-    def forecast(self, history: FloatArray) -> FloatArray:
+    def forecast_with_spread(self, history: FloatArray) -> tuple[FloatArray, FloatArray]:
         history = as_tracks(history)
-        found = self.run(np.asarray(padded(history, self.w_in), np.float32))
+        found, *spread = self.run(np.asarray(padded(history, self.w_in), np.float32))
         if not self.with_radius:
             found[..., RADIUS] = linear_radius(history, found[..., DT])
-        return found
+        return found, spread[0] if spread else usual_spread(found)
+
+    def forecast(self, history: FloatArray) -> FloatArray:
+        return self.forecast_with_spread(history)[0]
 
 
 def load_forecaster(name: Path | str) -> Forecaster:
@@ -75,6 +94,8 @@ def load_forecaster(name: Path | str) -> Forecaster:
     Args:
         name: "lstm-3d", "lstm", "linear", "quadratic", "sinusoidal", "none", or a model's path.
     """
+    if name == "oracle":
+        raise UsageError("The oracle reads the simulator's future, so only Handover-v0 has it.")
     if name in FITS:
         return FITS[str(name)]
     if name in NETWORKS:

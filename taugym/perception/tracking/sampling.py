@@ -98,6 +98,22 @@ def sample(
             added[row] = _take_in(trails[ids[row]], fix, radius_weight, log, added[row])
 
 
+@kernel
+def foresee(trails: Array, futures: Array, forecasts: FloatArray) -> None:
+    """Fill `forecasts` with the samples that the `futures` would add to `trails`, using those up.
+
+    What is left of a forecast at its future's end stays put, a second to each point.
+    """
+    for row in range(len(trails)):
+        trail, forecast, logged = trails[row], forecasts[row], 0
+        for fix in futures[row]:
+            if logged < len(forecast):
+                logged = _take_in(trail, fix, RADIUS_WEIGHT, forecast, logged)
+        trail.points[HISTORY - 1, DT] = 1.0
+        while logged < len(forecast):
+            logged = _note(trail, forecast, logged)
+
+
 def as_tracks(history: FloatArray) -> FloatArray:
     history = np.asarray(history)
     if history.ndim != 3 or history.shape[2] != 4 or not history.shape[1]:

@@ -37,7 +37,7 @@ def _arm_urdf() -> str:
 
 class Arm(Simulation):
     def __init__(self, period: float) -> None:
-        self._period = period
+        self._period, self.joint_speed = period, arm.MAX_JOINT_SPEED
         self._build()
 
     def _build(self) -> None:
@@ -75,7 +75,7 @@ class Arm(Simulation):
         self._wake()
         client, places = self.client, [self.hand()]
         for target in hand[:, :3]:
-            self._wanted = arm.step_toward(target, self._wanted, arm.MAX_JOINT_SPEED * self._period)
+            self._wanted = arm.step_toward(target, self._wanted, self.joint_speed * self._period)
             client.setJointMotorControlArray(
                 self._id,
                 self._joints,
@@ -97,8 +97,9 @@ class BulletArms:
             raise UsageError(f"bullet physics takes up to {MAX_ARMS} envs, not {count}.")
         self.arms, self._rest = [Arm(period) for _ in range(count)], arm.posture(arm.REST)
 
-    def reset(self, index: int) -> None:
+    def reset(self, index: int, hand_speed: float) -> None:
         self.arms[index].set(self._rest)
+        self.arms[index].joint_speed = arm.joint_speed_for(hand_speed)
 
     def follow(self, index: int, hand: FloatArray) -> None:
         self.arms[index].follow(hand)

@@ -21,6 +21,7 @@ _SLOWEST, _FASTEST, _BRIEFEST = 0.33, 0.95, 0.45
 _EYE_AXES, _EYE, _FOCAL, _SIZE = EYE.axes, EYE.position, EYE.camera.focal, EYE.camera.size
 _RADIUS, _NEAREST, _JOINTS = EYE.paddle_radius, 0.17, arm.COUNT
 _VECTOR = (np.float64, 3)
+KNOTS, KNOT_SPACING = 1024, 0.02  # the most of them, and the fewest seconds between two
 
 
 class Phase(IntEnum):
@@ -44,12 +45,44 @@ SCRIPT = record_type(
     strokes=(_STROKE, 3 * CYCLES),
     stages=(_STAGE, 4 * CYCLES),
     tremor=(_TREMOR, 3),
+    knot_count=np.int64,  # if there are any, a spline through them stands in for all of the above
+    spacing=np.float64,
+    knots=(np.float32, (KNOTS, 3)),
 )
+
+
+@inline
+def _knot(script: Record, index: int) -> Vector:
+    knot = script.knots[index]
+    return np.float64(knot[0]), np.float64(knot[1]), np.float64(knot[2])
+
+
+@inline
+def _slope(script: Record, index: int) -> Vector:
+    first, last = max(index - 1, 0), min(index + 1, script.knot_count - 1)
+    return scaled(between(_knot(script, first), _knot(script, last)), 1.0 / (last - first))
+
+
+@inline
+def _on_spline(script: Record, time: float) -> tuple[Vector, Vector]:
+    """Catmull and Rom's, which goes on straight past either end."""
+    index = min(max(int(time / script.spacing), 0), script.knot_count - 2)
+    share = min(max(time / script.spacing - index, 0.0), 1.0)
+    start, first, second = _knot(script, index), _slope(script, index), _slope(script, index + 1)
+    chord = between(start, _knot(script, index + 1))
+    cubic = moved(moved(first, second, 1.0), chord, -2.0)
+    square = moved(between(first, chord), cubic, -1.0)
+    place = moved(start, moved(first, moved(square, cubic, share), share), share)
+    pace = moved(moved(first, square, 2.0 * share), cubic, 3.0 * share**2)
+    past_end = time / script.spacing - index - share
+    return moved(place, pace, past_end), scaled(pace, 1.0 / script.spacing)
 
 
 @subroutine
 def paddle_at(script: Record, time: float) -> tuple[Vector, Vector]:
     """The paddle's centre and its velocity."""
+    if script.knot_count:
+        return _on_spline(script, time)
     place, velocity = read(script.origin), (0.0, 0.0, 0.0)
     for index in range(script.stroke_count):
         stroke = script.strokes[index]
@@ -87,7 +120,7 @@ def _near(rng: Record, center: Vector, spread: Vector) -> Vector:
 
 
 @inline
-def _in_view(place: Vector) -> bool:
+def in_view(place: Vector) -> bool:
     offset = between(_EYE, place)
     depth = dot(offset, read(_EYE_AXES[2]))
     across, down = abs(dot(offset, read(_EYE_AXES[0]))), abs(dot(offset, read(_EYE_AXES[1])))
@@ -107,13 +140,13 @@ def _reachable(place: Vector) -> bool:
 
 
 @subroutine
-def _end_point(rng: Record) -> Vector:
+def end_point(rng: Record) -> Vector:
     """Every distance from the robot is as likely, though few points at the extremes will do."""
     while True:
         x = uniform(rng, LOW[0], HIGH[0])
         for _ in range(200):
             place = x, uniform(rng, LOW[1], HIGH[1]), uniform(rng, LOW[2], HIGH[2])
-            if _in_view(place) and _reachable(place):
+            if in_view(place) and _reachable(place):
                 return place
 
 
@@ -154,7 +187,7 @@ def _feint(script: Record) -> None:
     """The way back starts before the way out has ended, so the paddle never rests."""
     speed = uniform(script, _SLOWEST, _FASTEST)
     _begin(script, Phase.FEINT.value)
-    seconds = _stroke(script, _part_way(script, _end_point(script), 0.6, 1.0), speed)
+    seconds = _stroke(script, _part_way(script, end_point(script), 0.6, 1.0), speed)
     script.end -= seconds * uniform(script, 0.3, 0.4)
     _stroke(script, _home(script), speed)
     _begin(script, Phase.WAITING.value)
@@ -180,7 +213,7 @@ def _settle(script: Record) -> None:
     home = _home(script)
     write(script.origin, _near(script, moved(home, (0.0, 0.0, 1.0), -0.07), (0.02, 0.04, 0.01)))
     write(script.place, read(script.origin))
-    script.end, script.stroke_count, script.stage_count = -0.2, 0, 0
+    script.end, script.stroke_count, script.stage_count, script.knot_count = -0.2, 0, 0, 0
     _begin(script, Phase.WAITING.value)
     _stroke(script, home, uniform(script, 0.18, 0.3))
     script.end += uniform(script, 0.0, 0.3)
@@ -196,13 +229,22 @@ def _settle(script: Record) -> None:
 def _give_and_withdraw(script: Record) -> None:
     """Each person has a habit, from which every repetition strays a little."""
     home, speed = read(script.place), uniform(script, 0.45, 0.8)
-    usual = _end_point(script)
+    usual = end_point(script)
     for _ in range(CYCLES):
         goal = _near(script, usual, (0.05, 0.05, 0.05))
-        if not (_in_view(goal) and _reachable(goal)):
+        if not (in_view(goal) and _reachable(goal)):
             goal = usual
         back = _near(script, home, (0.03, 0.03, 0.03))
         _offer(script, goal, back, speed * uniform(script, 0.82, 1.18), False)
+
+
+@subroutine
+def play_knots(script: Record, count: int, spacing: float) -> None:
+    """Make the script's first `count` knots its motion, all of which is an offer."""
+    script.end, script.stroke_count, script.stage_count = 0.0, 0, 0
+    _begin(script, Phase.APPROACH.value)
+    script.knot_count, script.spacing, script.end = count, spacing, (count - 1) * spacing
+    script.tremor[0].phase = uniform(script, 0.0, math.tau)  # the scene tilts the paddle by it
 
 
 @kernel
@@ -218,7 +260,7 @@ def write_scripts(scripts: Array, ids: IntArray, seeds: IntArray, periodic: bool
             if not chance(script, _FEINT_CHANCE):
                 break
             _feint(script)
-        goal, home, speed = _end_point(script), _home(script), uniform(script, _SLOWEST, _FASTEST)
+        goal, home, speed = end_point(script), _home(script), uniform(script, _SLOWEST, _FASTEST)
         _offer(script, goal, home, speed, chance(script, _HESITATION_CHANCE))
 
 

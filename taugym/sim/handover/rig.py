@@ -1,7 +1,7 @@
 """A batch of simulated iCubs, each facing a person who offers a paddle."""
 
 import math
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -9,21 +9,24 @@ from taugym.core.arrays import Array, ByteArray, FloatArray, IntArray, record_ty
 from taugym.core.rig import Reading
 from taugym.core.timing import CONTROL_PERIOD
 from taugym.jit.compiled import kernel
-from taugym.jit.rng import normal, reseed
+from taugym.jit.rng import normal, reseed, uniform
 from taugym.jit.vectors import read
 from taugym.robots import arm
 from taugym.robots.eye import EYE
 from taugym.sim.event_sensor import EventSensor
-from taugym.sim.handover.gestures import SCRIPT, trace, write_scripts
+from taugym.sim.handover.gestures import SCRIPT, trace
+from taugym.sim.handover.motions import Motion
 from taugym.sim.handover.scene import Scene
 from taugym.sim.render.frames import render_frames
 from taugym.sim.worlds.materials import ROBOT_STREAM
 
-SUBSTEPS, MAX_DELAY = 10, 1.0
+SUBSTEPS = 10
 SUBSTEP = CONTROL_PERIOD / SUBSTEPS
-_REMEMBERED = round(MAX_DELAY / CONTROL_PERIOD) + 2
+_REMEMBERED = round(arm.MAX_DELAY / CONTROL_PERIOD) + 2
 _MOMENTS = np.arange(1 - SUBSTEPS, 1) * SUBSTEP  # of a step, back from its end
 _NOISE_MEMORY = 0.9  # from one substep to the next
+_FUTURE = np.arange(1, 301) * 0.01  # the seconds ahead that an oracle is shown
+_SETTINGS_STREAM = 2**33  # beyond those of the world and its people
 
 ROBOT = record_type(
     rng=np.uint64,
@@ -33,13 +36,26 @@ ROBOT = record_type(
     hand=(np.float64, (SUBSTEPS, 6)),  # and as they were through the last step
     closed_at=np.int64,  # the substep at which the hand closed, or -1
     misreading=(np.float64, 3),
+    settings=(
+        np.float64,
+        4,
+    ),  # this episode's, in the order of `Ranges`, and then its motion's luck
 )
+_DELAY, _HAND_SPEED, _CIRCLE_NOISE, _LUCK = range(4)
+
+
+class Ranges(NamedTuple):
+    """The least and the most of what each episode draws."""
+
+    delay: tuple[float, float] = 0.1, 0.1
+    hand_speed: tuple[float, float] = arm.MAX_SPEED, arm.MAX_SPEED
+    circle_noise: tuple[float, float] = 0.0, 0.0
 
 
 class Limbs(Protocol):
     """Arms with dynamics of their own, which try to follow the planned hand."""
 
-    def reset(self, index: int) -> None: ...
+    def reset(self, index: int, hand_speed: float) -> None: ...
 
     def follow(self, index: int, hand: FloatArray) -> None:
         """Replace one step's planned positions and velocities with those that were reached."""
@@ -48,9 +64,12 @@ class Limbs(Protocol):
 
 
 @kernel
-def _rest(robots: Array, ids: IntArray, seeds: IntArray) -> None:
+def _rest(robots: Array, ids: IntArray, seeds: IntArray, ranges: FloatArray) -> None:
     for row in range(len(ids)):
         robot = robots[ids[row]]
+        reseed(robot, seeds[row], _SETTINGS_STREAM)
+        for index in range(len(ranges)):
+            robot.settings[index] = uniform(robot, ranges[index, 0], ranges[index, 1])
         reseed(robot, seeds[row], ROBOT_STREAM)
         robot.steps, robot.closed_at = 0, -1
         for axis in range(3):
@@ -60,10 +79,10 @@ def _rest(robots: Array, ids: IntArray, seeds: IntArray) -> None:
 
 
 @kernel
-def _move(robots: Array, ids: IntArray, commands: FloatArray, late: int) -> None:
-    """Each command takes effect `late` substeps after it was given."""
+def _move(robots: Array, ids: IntArray, commands: FloatArray) -> None:
     for row in range(len(ids)):
         robot = robots[ids[row]]
+        late = round(robot.settings[_DELAY] / SUBSTEP)
         for part in range(4):
             robot.commands[robot.steps % _REMEMBERED, part] = commands[row, part]
         robot.closed_at = -1
@@ -79,11 +98,12 @@ def _move(robots: Array, ids: IntArray, commands: FloatArray, late: int) -> None
 
 
 @kernel
-def _misread(robots: Array, ids: IntArray, pixels: float, circles: FloatArray) -> None:
+def _misread(robots: Array, ids: IntArray, circles: FloatArray) -> None:
     """Errors that drift as a tracker's do, and are half as large in the radius."""
     fresh = math.sqrt(1.0 - _NOISE_MEMORY**2)
     for row in range(len(ids)):
         robot = robots[ids[row]]
+        pixels = robot.settings[_CIRCLE_NOISE]
         for substep in range(SUBSTEPS):
             for part in range(3):
                 error = _NOISE_MEMORY * robot.misreading[part] + fresh * normal(robot)
@@ -92,30 +112,32 @@ def _misread(robots: Array, ids: IntArray, pixels: float, circles: FloatArray) -
 
 
 class HandoverRig:
-    """Its readings have the `hand`, the ground-truth `circles`, and `events` if it has a sensor."""
+    """Its readings have the `hand`, its `limits`, the true `circles`, and any sensor's `events`."""
 
-    def __init__(
-        self, count: int, periodic: bool, texture: int, delay: float, circle_noise: float
-    ) -> None:
+    def __init__(self, count: int, motion: Motion, texture: int, ranges: Ranges) -> None:
         self.scripts, self.robots = np.zeros(count, SCRIPT), np.zeros(count, ROBOT)
-        self.scene, self._periodic = Scene(self.scripts, self.robots, texture), periodic
-        self._late, self._circle_noise = round(delay / SUBSTEP), circle_noise
+        self.scene, self._motion = Scene(self.scripts, self.robots, texture), motion
+        self._ranges, self.shows_future = np.array([*ranges, (0, 1)], float), False
         self.event_sensor: EventSensor | None = None
         self.limbs: Limbs | None = None
 
     def reset(self, ids: IntArray, seeds: IntArray) -> None:
-        write_scripts(self.scripts, ids, seeds, self._periodic)
+        _rest(self.robots, ids, seeds, self._ranges)
+        self._motion.write(self.scripts, ids, seeds, self.robots["settings"][ids, _LUCK])
         self.scene.rebuild(ids, seeds)
-        _rest(self.robots, ids, seeds)
         if self.event_sensor:
             self.event_sensor.restart(ids, seeds)
         if self.limbs:
-            for index in ids.tolist():
-                self.limbs.reset(index)
+            for index, speed in zip(ids.tolist(), self.hand_speeds(ids).tolist(), strict=True):
+                self.limbs.reset(index, speed)
+
+    def hand_speeds(self, ids: IntArray) -> FloatArray:
+        speeds: FloatArray = self.robots["settings"][ids, _HAND_SPEED]
+        return speeds
 
     def command(self, ids: IntArray, velocity: FloatArray) -> None:
         """The hand's velocity, then the grasp."""
-        _move(self.robots, ids, velocity, self._late)
+        _move(self.robots, ids, velocity)
         if self.limbs:
             for index in ids.tolist():
                 self.limbs.follow(index, self.robots["hand"][index])
@@ -131,10 +153,14 @@ class HandoverRig:
         times = now[:, None] + _MOMENTS
         circles = EYE.circles(self.paddles(ids, times))
         hand = self.robots["hand"][ids, -1].astype(np.float32)
-        channels = {"hand": hand, "target_px": circles[:, -1].copy()}
-        if self._circle_noise:
-            _misread(self.robots, ids, self._circle_noise, circles)
+        limits = self.robots["settings"][ids, :_CIRCLE_NOISE]
+        channels = {"hand": hand, "limits": limits, "target_px": circles[:, -1].copy()}
+        if self._ranges[_CIRCLE_NOISE, 1]:
+            _misread(self.robots, ids, circles)
         channels |= {"circles": circles, "circle_times": times}
+        if self.shows_future:
+            later = now[:, None] + _FUTURE
+            channels |= {"future": EYE.circles(self.paddles(ids, later)), "future_times": later}
         if self.event_sensor:
             channels |= self.event_sensor.read(ids)
         elapsed = np.float32(CONTROL_PERIOD) * (steps[:, None] > 0)
