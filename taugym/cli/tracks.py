@@ -26,6 +26,7 @@ def train(
     size: StatedSize = None,
     w_in: Annotated[int, typer.Option(help="Samples that go in.")] = 5,
     w_out: Annotated[int, typer.Option(help="Samples that come out.")] = 15,
+    units: Annotated[int, typer.Option(help="In each of the two layers.")] = 25,
     steps: Steps = None,
     batch_size: BatchSize = 128,
     learning_rate: LearningRate = None,

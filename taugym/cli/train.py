@@ -42,7 +42,7 @@ app.command("fused")(depth.train_fused)
 app.command("event-fused", help="The same, on events.")(depth.train_fused)
 app.command("events")(depth.train_events)
 app.command("lstm", help="Train a forecaster of x, y and time, and export it.")(tracks.train)
-app.command("lstm-3d", help="The same, with the radius.")(tracks.train)
+app.command("lstm-3d", help="The same, with the radius and a spread.")(tracks.train)
 app.command("rsnn")(spiking.train)
 for _name, _what in tasks.TASKS.items():
     app.command(_name, help=f"Compare event memories in {_what}.")(tasks.train)

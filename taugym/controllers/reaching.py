@@ -1,24 +1,27 @@
 """Policies that take the paddle: one goes where it is, and one where it will be."""
 
-import math
+from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, NamedTuple
 
 import numpy as np
 
-from taugym.controllers.fitting import Default, Law, Search
+from taugym.controllers.fitting import Law, Search
+from taugym.controllers.forecast_path import ForecastPath
 from taugym.core.arrays import BoolArray, FloatArray, Observation
 from taugym.core.timing import CONTROL_PERIOD
 from taugym.robots import arm
-from taugym.robots.eye import EYE
+from taugym.robots.eye import CONFIDENT, EYE
 
-_PLACES, _COMMANDS = 24, 20  # of the paddle and to the hand, which the memory holds, newest first
+_PLACES = 24  # of the paddle, which the memory holds, newest first
 _AGES = np.arange(_PLACES)[:, None] * CONTROL_PERIOD
-_MAX_FORECAST_AGE = 0.12  # seconds with no new sample, after which a forecast is out of date
+_SPAN = 4  # steps over which the paddle's velocity is measured
+_AHEAD = np.linspace(0, 1.4, 15)  # seconds past the lead time, at which a meeting is sought
+_SLOPE = np.array([-0.06, 0, 0.06])  # seconds round a time, for the forecast's velocity then
 
 
 def _length(vectors: FloatArray) -> FloatArray:
-    lengths: FloatArray = np.sqrt((vectors**2).sum(axis=-1, keepdims=True)) + 1e-9
+    lengths: FloatArray = np.sqrt(np.vecdot(vectors, vectors))[..., None] + 1e-9
     return lengths
 
 
@@ -31,59 +34,69 @@ def _speeds(places: FloatArray, steps: int) -> FloatArray:
     return _length(places[:, :-steps] - places[:, steps:]) / (steps * CONTROL_PERIOD)
 
 
-def _push(kept: FloatArray, newest: FloatArray) -> None:
-    kept[:, 1:], kept[:, 0] = kept[:, :-1].copy(), newest
+class Seen(NamedTuple):
+    """What a law knows of n robots, in metres and seconds."""
+
+    observation: Observation
+    places: FloatArray  # (n, steps, 3) of the paddle, newest first
+    hand: FloatArray  # (n, 3) after the delay
+    delay: FloatArray  # (n, 1)
+    hand_speed: FloatArray  # (n, 1)
+
+
+class Plan(NamedTuple):
+    """What a law expects of each paddle once the delay is over."""
+
+    place: FloatArray
+    velocity: FloatArray
+    held: BoolArray  # whether it will be resting there, and not turning back
+    goal: FloatArray  # for the hand, if the paddle is being offered
+    meeting: FloatArray  # likewise, if it is being carried past
 
 
 @dataclass(frozen=True)
-class Reactive(Law):
-    """Go to where the paddle was last seen, and grasp once it has come to rest in the hand.
+class _Reaching(Law):
+    """A paddle that has rested lately is being offered, and any other is being carried past.
 
     Args:
-        gain: m/s for each metre to go.
+        gain: m/s for each metre to go to an offered paddle.
         standoff_distance: Metres that it stays inside its reach, for a far or fast paddle.
         standoff_speed: m/s at which the paddle counts as fast.
         prediction_time: Seconds for which the paddle's speed is extrapolated to judge that.
-        grasp_distance: Metres within which the hand closes.
-        grasp_speed: m/s of the hand, below which it may close.
+        grasp_distance: Metres within which the hand closes on an offered paddle.
+        grasp_speed: m/s of the hand, below which it may close on one.
         hold_tolerance: Metres that a paddle which is held out may stray.
         hold_distance: Metres; over the approach's top speed, the time for which it must be held.
         withdrawal_speed: m/s away from the robot, at which it is too late to grasp.
-        delay: Seconds before a command takes effect; by default the environment's.
+        rest_speed: m/s below which the paddle is resting.
+        rest_time: Seconds after a rest for which it counts as being offered.
+        carry_gain: m/s for each metre to go to a paddle that is carried past.
+        carry_distance: Metres within which the hand closes on one.
+        carry_slip: m/s between the hand and it, below which the hand may close.
+        delay: Seconds before a command takes effect; by default the observation's.
     """
 
-    memory_size = 3 * (_PLACES + _COMMANDS)
+    memory_size = 3 * _PLACES + 2
     action_size = 4
-    needs: ClassVar[tuple[str, ...]] = "target", "hand"
-    gain: Annotated[float, Search(2.5, 7.5, published=4.3)] = 4.3
-    standoff_distance: Annotated[float, Search(0.05, 0.16, published=0.095)] = 0.095
-    standoff_speed: Annotated[float, Search(0.2, 0.55, published=0.33)] = 0.33
-    prediction_time: Annotated[float, Search(0.08, 0.32, published=0.16)] = 0.16
-    grasp_distance: Annotated[float, Search(0.025, 0.046, published=0.034)] = 0.034
-    grasp_speed: Annotated[float, Search(0.15, 0.25, published=0.22)] = 0.22
-    hold_tolerance: Annotated[float, Search(0.008, 0.018, published=0.012)] = 0.012
-    hold_distance: Annotated[float, Search(0.09, 0.2, published=0.135)] = 0.135
-    withdrawal_speed: Annotated[float, Search(0.02, 0.08, published=0.04)] = 0.04
-    delay: float = Default(0.1)
+    needs: ClassVar[tuple[str, ...]] = "target", "hand_ahead", "limits"
+    gain: Annotated[float, Search(2.5, 9)] = 4.3
+    standoff_distance: Annotated[float, Search(0.02, 0.16)] = 0.095
+    standoff_speed: Annotated[float, Search(0.2, 0.55)] = 0.33
+    prediction_time: Annotated[float, Search(0.08, 0.32)] = 0.16
+    grasp_distance: Annotated[float, Search(0.025, 0.048)] = 0.034
+    grasp_speed: Annotated[float, Search(0.15, 0.25)] = 0.22
+    hold_tolerance: Annotated[float, Search(0.008, 0.022)] = 0.012
+    hold_distance: Annotated[float, Search(0.07, 0.25)] = 0.135
+    withdrawal_speed: Annotated[float, Search(0.02, 0.12)] = 0.04
+    rest_speed: float = 0.09
+    rest_time: float = 3.0
+    carry_gain: Annotated[float, Search(2, 12)] = 5.0
+    carry_distance: Annotated[float, Search(0.012, 0.08)] = 0.03
+    carry_slip: Annotated[float, Search(0.08, 0.35)] = 0.17
+    delay: float | None = None
 
-    def goal(self, observation: Observation, paddle: FloatArray, hand: FloatArray) -> FloatArray:
-        """Where each hand should go, (n, 3) in metres.
-
-        Args:
-            observation: Of n robots.
-            paddle: Where it was last seen, (n, 3) in metres.
-            hand: Where it will be after the delay, likewise.
-        """
-        return paddle
-
-    def _after_delay(self, hand: FloatArray, commands: FloatArray) -> tuple[FloatArray, FloatArray]:
-        """The hand's place and velocity once it has obeyed the commands that are on their way."""
-        place, velocity = hand[:, :3], hand[:, 3:]
-        for age in reversed(range(min(math.ceil(self.delay / CONTROL_PERIOD), _COMMANDS))):
-            seconds = min(self.delay - age * CONTROL_PERIOD, CONTROL_PERIOD)
-            change = _shortened(commands[:, age] - velocity, arm.MAX_ACCELERATION * seconds)
-            place, velocity = place + (velocity + change / 2) * seconds, velocity + change
-        return place, velocity
+    @abstractmethod
+    def _plan(self, seen: Seen) -> Plan: ...
 
     def _held_back(self, goal: FloatArray, places: FloatArray) -> FloatArray:
         """At the edge of its reach, the hand would be hit by a paddle that comes on further."""
@@ -91,69 +104,129 @@ class Reactive(Law):
         soon = now + (now - earlier) * self.prediction_time / (2 * CONTROL_PERIOD)
         far = (_length(places[:, 0] - arm.SHOULDER) - arm.REACH - 0.02) / 0.045
         standoff_share = np.maximum(far, 1.7 * soon / self.standoff_speed - 0.7).clip(0, 1)
-        return (
-            _shortened(goal - arm.SHOULDER, arm.REACH - self.standoff_distance * standoff_share)
-            + arm.SHOULDER
-        )
+        reach = arm.REACH - self.standoff_distance * standoff_share
+        return _shortened(goal - arm.SHOULDER, reach) + arm.SHOULDER
 
     def _held_out(self, places: FloatArray) -> BoolArray:
         """A feint turns straight back, though the slower it came, the longer that takes."""
-        watched = _AGES <= (
-            self.hold_distance / _speeds(places, 3).max(axis=1, keepdims=True)
-        ).clip(max=0.7)
-        held: BoolArray = (_length(places - places[:, :1]) * watched).max(
-            axis=1
-        ) < self.hold_tolerance
+        seconds = self.hold_distance / _speeds(places, 3).max(axis=1, keepdims=True)
+        strayed = (_length(places - places[:, :1]) * (_AGES <= seconds.clip(max=0.7))).max(axis=1)
         away = -np.diff(_length(places[:, :2] - arm.SHOULDER), axis=1)[:, 0] / CONTROL_PERIOD
-        return held & (away < self.withdrawal_speed)
+        held: BoolArray = (strayed < self.hold_tolerance) & (away < self.withdrawal_speed)
+        return held
+
+    def _remember(self, target: FloatArray, memory: FloatArray) -> tuple[FloatArray, BoolArray]:
+        """The paddle's latest places, and whether it is being offered."""
+        places = memory[:, :-2].reshape(len(memory), -1, 3)
+        followed, offer_time = memory[:, -2:-1], memory[:, -1:]
+        paddle, new = EYE.places(target), followed[:, 0] == 0
+        places[new] = paddle[new, None]
+        places[:, 1:], places[:, 0] = places[:, :-1].copy(), paddle
+        followed[:] = (followed + 1) * (target[:, 4:5] > 0)
+        speed = _speeds(places[:, : _SPAN + 1], _SPAN)[:, 0]
+        resting = (followed > _SPAN) & (speed < self.rest_speed)
+        offer_time[:] = np.where(resting, self.rest_time, offer_time - CONTROL_PERIOD)
+        return places, (offer_time > 0) | (followed <= _SPAN)
 
     def act(self, observation: Observation, memory: FloatArray) -> FloatArray:
-        places, commands = np.split(memory.reshape(len(memory), -1, 3), [_PLACES], axis=1)
-        seen, paddle = observation["target"][:, 4:5] > 0, EYE.places(observation["target"])
-        new = ~places[:, 0].any(axis=1)
-        places[new] = paddle[new, None]
-        _push(places, paddle * seen)
-        hand, hand_velocity = self._after_delay(observation["hand"], commands)
-        goal = self._held_back(self.goal(observation, paddle, hand), places)
-        in_hand = (_length(paddle - hand) < self.grasp_distance) & (
-            _length(hand_velocity) < self.grasp_speed
+        target, limits = observation["target"], observation["limits"]
+        places, offered = self._remember(target, memory)
+        hand, hand_velocity = observation["hand_ahead"][:, :3], observation["hand_ahead"][:, 3:]
+        delay = limits[:, :1] if self.delay is None else np.full((len(hand), 1), self.delay)
+        hand_speed = limits[:, 1:].clip(min=1e-3)
+        plan = self._plan(Seen(observation, places, hand, delay, hand_speed))
+        gap, slip = _length(plan.place - hand), _length(plan.velocity - hand_velocity)
+        taken = (
+            plan.held & (gap < self.grasp_distance) & (_length(hand_velocity) < self.grasp_speed)
         )
-        grasp = seen & in_hand & self._held_out(places)
-        velocity = _shortened(self.gain * (goal - hand), arm.MAX_SPEED) * (seen & ~grasp)
-        _push(commands, velocity)
-        return np.hstack([velocity / arm.MAX_SPEED, grasp])
+        caught = (gap < self.carry_distance) & (slip < self.carry_slip)
+        reach = self.gain * (self._held_back(plan.goal, places) - hand)
+        velocity = np.where(offered, reach, self.carry_gain * (plan.meeting - hand))
+        sure = target[:, 4:5] >= CONFIDENT
+        grasp = sure & np.where(offered, taken, caught)
+        return np.hstack([_shortened(velocity / hand_speed, 1) * (sure & ~grasp), grasp])
 
 
 @dataclass(frozen=True)
-class Intercept(Reactive):
-    """Go to where the forecast has the paddle when the hand can be there, or where it turns.
+class Reactive(_Reaching):
+    """Go to where the paddle was last seen, and grasp once it has come to rest in the hand.
 
     Args:
-        lead_time: Seconds to look ahead, beyond the delay and the hand's own journey.
-        extrapolation_time: Seconds of travel past a forecast that ends too soon.
+        feedforward: The share of a carried paddle's measured velocity that the hand is given.
     """
 
-    needs = (*Reactive.needs, "forecast")
-    lead_time: Annotated[float, Search(0.03, 0.2, published=0.08)] = 0.08
-    extrapolation_time: Annotated[float, Search(0.02, 0.12, published=0.05)] = 0.05
+    feedforward: Annotated[float, Search(0.3, 1)] = 1.0
 
-    def goal(self, observation: Observation, paddle: FloatArray, hand: FloatArray) -> FloatArray:
-        forecast, age = observation["forecast"], observation["target"][:, 5:]
-        path = np.concatenate([paddle[:, None], places := EYE.places(forecast)], axis=1)
-        due = forecast[..., 3:].cumsum(axis=1) - age[:, None]
-        in_time = (
-            due >= self.delay + self.lead_time + _length(places - hand[:, None]) / arm.MAX_SPEED
+    def _plan(self, seen: Seen) -> Plan:
+        paddle = seen.places[:, 0]
+        velocity = (paddle - seen.places[:, _SPAN]) / (_SPAN * CONTROL_PERIOD)
+        meeting = paddle + self.feedforward / self.carry_gain * velocity
+        return Plan(paddle, velocity, self._held_out(seen.places), paddle, meeting)
+
+
+@dataclass(frozen=True)
+class Intercept(_Reaching):
+    """Go to where the forecast has the paddle when the hand can be there, and match its velocity.
+
+    Args:
+        lead_time: Seconds to look ahead of an offered paddle, beyond the delay and the journey.
+        extrapolation_time: Seconds of its travel past a forecast that ends too soon.
+        hold_time: Seconds for which the forecast must have it resting, for a grasp with no wait.
+        stay_distance: Metres that it may move in that time, or in the delay after a wait.
+        caution: How many of its spreads the forecast's times are shortened by, to judge that.
+        effort: The share of its speed that the hand counts on, to meet a carried paddle.
+    """
+
+    needs = (*_Reaching.needs, "track", "forecast", "spread")
+    lead_time: Annotated[float, Search(0.02, 0.3)] = 0.08
+    extrapolation_time: Annotated[float, Search(0.02, 0.3)] = 0.05
+    hold_time: Annotated[float, Search(0.2, 0.8)] = 0.45
+    stay_distance: Annotated[float, Search(0.008, 0.04)] = 0.018
+    caution: Annotated[float, Search(0.2, 3)] = 1.0
+    effort: Annotated[float, Search(0.2, 1.2)] = 0.6
+
+    def _goal(self, seen: Seen, path: ForecastPath) -> FloatArray:
+        """The first place that the hand can be at in time, unless the paddle turns back before."""
+        times = seen.delay + self.lead_time + np.r_[-self.lead_time, _AHEAD]
+        places = path.at(np.minimum(times, path.horizon + self.extrapolation_time))
+        reach = _length(places - arm.SHOULDER)[..., 0]
+        late = _length(places[:, 1:] - seen.hand[:, None])[..., 0] - seen.hand_speed * _AHEAD
+        turning = reach[:, 1:] > np.minimum.accumulate(reach, axis=1)[:, 1:] + self.stay_distance
+        ends = (late < 0.02) | turning
+        ends[:, -1] = True
+        rows, first = np.arange(len(places)), ends.argmax(axis=1)
+        goal: FloatArray = places[rows, first + 1 - turning[rows, first]]
+        return goal
+
+    def _meeting(self, seen: Seen, path: ForecastPath) -> FloatArray:
+        """Aiming 1 / `carry_gain` seconds ahead gives the hand the paddle's own velocity."""
+        spare = 1 / self.carry_gain + _AHEAD
+        places = path.at(seen.delay + spare)
+        journey = _length(places - seen.hand[:, None])[..., 0]
+        late = (journey - self.effort * seen.hand_speed * spare).clip(min=0)
+        outside = (_length(places - arm.SHOULDER)[..., 0] - arm.REACH + 0.01).clip(min=0)
+        best = (late + 2 * outside + 0.08 * seen.hand_speed * spare).argmin(axis=1)
+        meeting: FloatArray = places[np.arange(len(places)), best]
+        return meeting
+
+    def _plan(self, seen: Seen) -> Plan:
+        track, forecast, spread = (seen.observation[k] for k in ("track", "forecast", "spread"))
+        samples = EYE.places(np.concatenate([track[:, -1:], forecast], axis=1))
+        age, seconds = seen.observation["target"][:, 5:], forecast[..., 3]
+        path = ForecastPath(samples, seconds, age)
+        before, place, after = path.at(seen.delay + _SLOPE).swapaxes(0, 1)
+        hurried = np.diff(seconds.cumsum(1) * np.exp(-self.caution * spread[..., 3]), prepend=0)
+        times = np.linspace(0, self.hold_time, 4) + seen.delay / 2
+        coming = ForecastPath(samples, hurried, np.minimum(age, hurried[:, :1])).at(times)
+        foretold = _length(coming - coming[:, :1]).max(axis=1) < self.stay_distance
+        watched = self._held_out(seen.places) & (
+            _length(after - seen.places[:, 0]) < self.stay_distance
         )
-        turning = (np.diff(path, axis=1) * (path[:, 3:4] - path[:, 1:2])).sum(axis=2) < 0
-        ends = in_time[..., 0] | (turning & (np.arange(places.shape[1]) > 1))
-        velocity = (places[:, -1] - places[:, -3]) / (due[:, -1] - due[:, -3] + 1e-3)
-        meeting = path[np.arange(len(path)), ends.argmax(axis=1)]
-        meeting = np.where(
-            ends.any(axis=1, keepdims=True),
-            meeting,
-            path[:, -1] + self.extrapolation_time * velocity,
+        velocity = (after - before) / np.ptp(_SLOPE)
+        return Plan(
+            place, velocity, foretold | watched, self._goal(seen, path), self._meeting(seen, path)
         )
-        return np.where(age > _MAX_FORECAST_AGE, paddle, meeting)
 
 
-Intercept.__doc__ = str(Intercept.__doc__).rstrip() + str(Reactive.__doc__).partition("Args:")[2]
+for _law in Reactive, Intercept:
+    _law.__doc__ = str(_law.__doc__).rstrip() + str(_Reaching.__doc__).partition("Args:")[2]

@@ -1,25 +1,19 @@
 """Every handover policy and forecaster on the event tracker, across command delays."""
 
-import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from taugym.api import load_policy
-from taugym.core.arrays import Array, IntArray
+from taugym.api import compare
 from taugym.core.progress import progress_bar
-from taugym.core.rig import Reading
-from taugym.envs.handover import Handover
-from taugym.evaluation.rollouts import measure
 from taugym.evaluation.storage import write_csv
-from taugym.evaluation.trial import Trial
 from taugym.experiments import Rows
 from taugym.learning.tracks.simulated import Tracked, watch
 from taugym.perception.tracking.forecasters import PUBLISHED
-from taugym.sim.handover.rig import SUBSTEPS
+from taugym.robots.eye import CONFIDENT, EYE
 
 _DELAYS = 0.0, 0.1, 0.2, 0.3
 _DRIVERS = [
@@ -29,39 +23,21 @@ _DRIVERS = [
 ]
 
 
-class _Remembered:
-    """The eye does not see the arm, so one run of the tracker serves every policy."""
-
-    def __init__(self, batch: Handover, by_seed: dict[int, Tracked]) -> None:
-        self._batch, self._by_seed = batch, by_seed
-
-    def fixes(self, ids: IntArray, reading: Reading) -> Iterator[tuple[slice, Array]]:
-        steps = self._batch.rig.robots["steps"][ids].tolist()
-        for row, (seed, step) in enumerate(
-            zip(self._batch.seeds[ids].tolist(), steps, strict=True)
-        ):
-            fixes = self._by_seed[seed].fixes[: step * SUBSTEPS]
-            yield slice(row, row + 1), fixes[None, -SUBSTEPS:]
-
-
-def replayed_trial(by_seed: dict[int, Tracked], policy: Any, **options: Any) -> Trial:
-    """What `compare` finds with `tracker="events"`, from the fixes that `watch` gave."""
-    with contextlib.closing(Handover(min(len(by_seed), 50), tracker="ideal", **options)) as batch:
-        batch.perception.tracker, fitted = _Remembered(batch, by_seed), load_policy(policy, batch)
-        groups = np.array_split(np.array([*by_seed]), -(-len(by_seed) // batch.count))
-        parts = [measure(batch, fitted, seeds, lambda _: None)[0] for seeds in groups]
-    return Trial(str(policy), options, np.concatenate(parts), 0.0, batch.metrics)
-
-
 def tracker_scores(runs: Sequence[Tracked]) -> dict[str, float]:
-    """It is locked while it is confident, and its centre is within half a radius of the truth."""
+    """It is locked while it is confident, and its centre is within half a radius of the truth.
+
+    Only moments at which the whole paddle is within the image count.
+    """
     fixes, truth = (np.concatenate(part) for part in zip(*runs, strict=True))
+    centers, radii = truth[:, :2], truth[:, 2:]
+    shown = ((centers > radii) & (centers + radii < EYE.camera.size)).all(axis=1)
+    fixes, truth = fixes[shown], truth[shown]
     apart = np.hypot(fixes["x"] - truth[:, 0], fixes["y"] - truth[:, 1])
     return {
         "median centre error, px": float(np.median(apart)),
         "95th percentile, px": float(np.percentile(apart, 95)),
         "median radius error, px": float(np.median(np.abs(fixes["radius"] - truth[:, 2]))),
-        "locked": float(np.mean((fixes["confidence"] > 0) & (apart < truth[:, 2] / 2))),
+        "locked": float(np.mean((fixes["confidence"] >= CONFIDENT) & (apart < truth[:, 2] / 2))),
     }
 
 
@@ -87,7 +63,7 @@ def across_delays(folder: Path, seeds: int = 200) -> Rows:
     with progress_bar("Grasping", len(cases)) as advance:
         for policy, *values in cases:
             options = dict(zip(("forecaster", "delay", "physics"), values, strict=True))
-            trial = replayed_trial(by_seed, policy, **options)
+            trial = compare("Handover-v0", [policy], seeds, preset="noisy", **options).trials[0]
             names = "success", "false_grasp", "collision", "time_to_grasp"
             rows.append({"policy": policy, **options, **{name: trial.mean(name) for name in names}})
             advance()

@@ -11,6 +11,7 @@ from taugym.core.camera import Camera
 from taugym.jit.compiled import kernel
 from taugym.jit.vectors import Axes, Vector, oriented
 
+CONFIDENT = 0.5  # below this confidence the paddle is in doubt, and no arm may move
 _LEAST_RADIUS, _LEAST_DEPTH = 1.0, 0.02
 
 

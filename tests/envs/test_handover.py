@@ -7,8 +7,6 @@ from hypothesis import strategies as st
 import taugym
 from taugym.core.errors import UsageError
 from taugym.envs.handover import HandoverEnv
-from taugym.experiments.grasps import replayed_trial
-from taugym.learning.tracks.simulated import watch
 from taugym.robots import arm
 from taugym.robots.eye import EYE
 from taugym.sim.bullet.icub import Arm
@@ -231,13 +229,6 @@ def test_steps_after_a_truncation_pay_nothing():
 def test_success_with_the_ideal_tracker(policy, least, most):
     trial = taugym.compare(HANDOVER, [policy], 200, tracker="ideal").trials[0]
     assert least <= trial.success.value <= most
-
-
-def test_the_closed_loop_on_events_equals_a_replay_of_its_tracks():
-    live = taugym.compare(HANDOVER, ["intercept"], 4, preset="noisy").trials[0]
-    replayed = replayed_trial(dict(enumerate(watch(range(4), preset="noisy"))), "intercept")
-    np.testing.assert_array_equal(live.episodes, replayed.episodes)
-    assert live.success.value >= 0.75
 
 
 def test_ppo_takes_the_paddle_on_events_with_the_bullet_arm():

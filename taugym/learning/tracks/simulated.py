@@ -1,4 +1,4 @@
-"""What the tracker makes of simulated handovers. The robot's hand plays no part in that."""
+"""What the tracker makes of simulated handovers, while the hand goes for the paddle."""
 
 import contextlib
 import functools
@@ -9,9 +9,11 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from pydantic import BaseModel
 
-from taugym.core.arrays import Array, FloatArray
+from taugym.controllers.reaching import Reactive
+from taugym.core.arrays import Array, FloatArray, IntArray
 from taugym.core.errors import UsageError
 from taugym.core.progress import progress_bar
+from taugym.core.rig import Reading
 from taugym.core.seeds import MAX_RUN_SEED, training_seed
 from taugym.core.timing import CONTROL_PERIOD
 from taugym.core.workers import Workers
@@ -25,6 +27,7 @@ from taugym.learning.outputs import (
     track_names,
 )
 from taugym.learning.runs import check_reachable
+from taugym.perception.tracking.handover import Tracker
 
 MAX_RECORDINGS = 100_000
 
@@ -34,22 +37,37 @@ class Tracked(NamedTuple):
     truth: FloatArray  # (x, y, radius) at each
 
 
+class _Logged:
+    """One robot's tracker, with all that it found and should have found."""
+
+    def __init__(self, tracker: Tracker) -> None:
+        self._tracker, self.steps = tracker, list[Tracked]()
+
+    def fixes(self, ids: IntArray, reading: Reading) -> Iterator[tuple[slice, Array]]:
+        for rows, found in self._tracker.fixes(ids, reading):
+            self.steps.append(Tracked(found[0], reading.channels["circles"][0]))
+            yield rows, found
+
+
 def watch(seeds: Sequence[int], **options: Any) -> Iterator[Tracked]:
+    """The hand follows the paddle, and so hides some of it, but never ends the motion early."""
     options = {name: value for name, value in options.items() if name != "model"}
     with (
         contextlib.closing(Handover(1, False, **options | {"forecaster": "none"})) as batch,
         progress_bar("Tracking", len(seeds)) as advance,
     ):
-        rig, ids, tracker = batch.rig, batch.everyone, batch.perception.tracker
+        rig, ids, law = batch.rig, batch.everyone, Reactive()
+        batch.perception.tracker = log = _Logged(batch.perception.tracker)
         for seed in seeds:
             batch.reset(ids, batch.seed(seed))
-            fixes, truth = [], []
+            log.steps, memory = [], np.zeros((1, law.memory_size))
             for _ in range(int(rig.scripts["end"][0] / CONTROL_PERIOD) + 2):
-                reading = rig.read(ids)
-                fixes += [found[0] for _, found in tracker.fixes(ids, reading)]
-                truth.append(reading.channels["circles"][0])
-                rig.command(ids, np.zeros((1, 4)))
-            yield Tracked(np.concatenate(fixes[1:]), np.concatenate(truth[1:]))
+                if rig.event_sensor:
+                    batch.act(ids, law.act(batch.observe(ids)[0], memory) * (1, 1, 1, 0))
+                else:  # the ideal tracker sees through the hand
+                    next(log.fixes(ids, rig.read(ids)))
+                    rig.command(ids, np.zeros((1, 4)))
+            yield Tracked(*map(np.concatenate, zip(*log.steps[1:], strict=True)))
             advance()
 
 

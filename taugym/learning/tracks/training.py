@@ -12,7 +12,7 @@ from taugym.core.arrays import Array, FloatArray
 from taugym.core.errors import UsageError
 from taugym.learning.export import export_checked
 from taugym.learning.runs import NetworkConfig
-from taugym.learning.tracks.network import TrackLstm
+from taugym.learning.tracks.network import UNITS, TrackLstm
 from taugym.learning.tracks.recordings import read_fixes
 from taugym.learning.tracks.windows import Windows, tracks_of
 from taugym.learning.trainer import fit
@@ -27,6 +27,8 @@ class ForecasterConfig(NetworkConfig):
     size: str | tuple[int, int] | None
     w_in: int = Field(ge=1, le=HISTORY)
     w_out: int = Field(ge=3, le=HISTORY)
+    units: int = Field(default=UNITS, ge=1, le=512)
+    with_spread: bool = False
     batch_size: int = Field(ge=1, le=65536)
 
     def files(self) -> dict[str, Path]:
@@ -52,14 +54,16 @@ def _examples(config: ForecasterConfig) -> tuple[Windows, Windows]:
 
 def export(model: TrackLstm, tracks: FloatArray, with_radius: bool, path: Path) -> None:
     with torch.no_grad():
-        expected = {"forecast": model(torch.from_numpy(tracks)).numpy()}
+        outputs = (each.numpy() for each in model(torch.from_numpy(tracks)))
+    expected = dict(zip(("forecast", "spread"), outputs, strict=False))
     about = {ABOUT_KEY: json.dumps({"with_radius": with_radius})}
     export_checked(model, {"track": np.ascontiguousarray(tracks)}, expected, path, 5e-3, about)
 
 
 def _learn(config: ForecasterConfig, taught: Windows, held_out: Windows, folder: Path) -> Path:
     torch.manual_seed(config.seed)
-    model = TrackLstm(config.w_out, with_radius := config.algorithm == "lstm-3d")
+    with_radius = config.algorithm == "lstm-3d"
+    model = TrackLstm(config.w_out, with_radius, config.units, config.with_spread)
     circles = torch.from_numpy(taught.take(slice(None, None, 10))[1][..., :3]).flatten(0, 1)
     model.middle[:], model.spread[:] = circles.mean(dim=0), circles.std(dim=0) + 1
     past, future = held_out.take(np.linspace(0, len(held_out) - 1, _VALIDATION_SIZE).astype(int))
@@ -74,7 +78,7 @@ def _learn(config: ForecasterConfig, taught: Windows, held_out: Windows, folder:
 
     @torch.no_grad()
     def validate() -> dict[str, float]:
-        apart = model(torch.from_numpy(past)).numpy() - future
+        apart = model(torch.from_numpy(past))[0].numpy() - future
         spatial, temporal = np.hypot(*apart[:, -1, :2].T), np.abs(apart[..., 3].sum(axis=1))
         return {"pixels": float(spatial.mean()), "seconds": float(temporal.mean())}
 
@@ -91,6 +95,7 @@ def train(
     size: str | tuple[int, int] | None = None,
     w_in: int = 5,
     w_out: int = 15,
+    units: int = UNITS,
     steps: int | None = None,
     batch_size: int = 128,
     learning_rate: float | None = None,
@@ -107,6 +112,8 @@ def train(
         size=size,
         w_in=w_in,
         w_out=w_out,
+        units=units,
+        with_spread=kind == "lstm-3d",
         batch_size=batch_size,
         learning_rate=1e-2 if learning_rate is None else learning_rate,
     )
