@@ -20,9 +20,9 @@ from taugym.perception.tracking.forecasters import Forecaster, Oracle, load_fore
 from taugym.perception.tracking.handover import EventCircles, HandoverPerception, TrueCircles
 from taugym.robots import arm
 from taugym.robots.eye import EYE
+from taugym.sim.handover.eye_sensor import EyeSensor
 from taugym.sim.handover.motions import motion_of
 from taugym.sim.handover.rig import SUBSTEP, HandoverRig, Ranges
-from taugym.sim.handover.scene import EyeSensor
 from taugym.sim.plan_view import PlanView
 from taugym.sim.worlds.materials import Texture
 from taugym.tasks import grasp

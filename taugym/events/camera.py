@@ -1,13 +1,15 @@
 """The event camera: v2e's pixel model, compiled."""
 
 import math
+from collections.abc import Callable
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from taugym.core.arrays import Array
 from taugym.core.errors import UsageError
-from taugym.events import packing, pixels
+from taugym.events import packing, pixels, tiles
 from taugym.events.emulator import Emulator
 from taugym.events.model import MAX_EVENTS, MIN_THRESHOLD
 from taugym.events.types import Events
@@ -44,12 +46,34 @@ class EventCamera(Emulator):
         pixels.sense(self._circuit, self._blocks, self._rest_left, grey, 0, self._keys, 0, 0)
 
     def _sense(self, grey: Array, start_us: int, span_us: int) -> Events:
-        scene = self._circuit, self._blocks, self._rest_left, grey, span_us
-        row, count = pixels.sense(*scene, self._keys, 0, 0)
-        while row < len(grey):
+        scene = self._blocks, self._rest_left, grey, span_us
+        return packing.sorted_events(self._fire(pixels.sense, scene, len(grey)), start_us, span_us)
+
+    def step_tiles(self, frames: tiles.TileFrames, t_seconds: float) -> Events:
+        """As `step`, for a renderer that gives each part of the image a frame rate of its own.
+
+        The sensor's first frame, and no later one, must have been a whole one.
+
+        Args:
+            frames: Those since the last call, for every tile.
+            t_seconds: The time of each tile's last frame.
+        """
+
+        def sense(levels: Array, start_us: int, span_us: int) -> Events:
+            rest_left = self._rest_left.reshape(-1, tiles.AREA)
+            scene = self._blocks, rest_left, levels, frames.firsts, frames.offsets_us
+            keys = self._fire(tiles.sense, scene, len(levels))
+            return packing.sorted_events(keys, start_us, span_us)
+
+        return self._events_until(t_seconds, sense, frames.levels)
+
+    def _fire(self, sense: Callable[..., tuple[int, int]], scene: Any, parts: int) -> Array:
+        """The keys of all events, from a kernel that stops whenever it may run out of room."""
+        done, count = sense(self._circuit, *scene, self._keys, 0, 0)
+        while done < parts:
             self._make_room(count)
-            row, count = pixels.sense(*scene, self._keys, row, count)
-        return packing.sorted_events(self._keys[:count], start_us, span_us)
+            done, count = sense(self._circuit, *scene, self._keys, done, count)
+        return self._keys[:count]
 
     def _make_room(self, used: int) -> None:
         if used > MAX_EVENTS:

@@ -1,6 +1,7 @@
 """What every emulator shares: its settings, its clock, and the checks on frames."""
 
 import abc
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -69,6 +70,12 @@ class Emulator(abc.ABC):
         grey = self.grey(np.asarray(frame))
         if self._last_us is None and grey.dtype.kind == "f" and 0 < grey.max() <= 1:
             raise UsageError("A frame's levels run from 0 to 255. Multiply these by 255.")
+        return self._events_until(t_seconds, self._sense, grey)
+
+    def _events_until(
+        self, t_seconds: float, sense: Callable[[Array, int, int], Events], grey: Array
+    ) -> Events:
+        """Check the time, let `sense` turn the levels into events, and read those out."""
         if not abs(t_seconds) < MAX_SECONDS:
             raise UsageError(f"A frame's time is in seconds, below {MAX_SECONDS:g}: {t_seconds}.")
         last, now = self._last_us, round(float(t_seconds) * 1e6)
@@ -89,7 +96,7 @@ class Emulator(abc.ABC):
         if self._readout:
             self._readout.check_span(now - last)
         self._last_us = now
-        events = self._sense(grey, last, now - last)
+        events = sense(grey, last, now - last)
         return self._readout.step(events, last, now - last) if self._readout else events
 
     def fit(self, frame: Array) -> Array:

@@ -18,6 +18,13 @@ def pack(offset_us: int, x: int, y: int, on: bool) -> int:
 
 
 @inline
+def folded(key: int, width: int) -> int:
+    """An event of row 0, once that row has been cut into rows of this width."""
+    down = (key >> _X & MAX_SIDE - 1) // width
+    return key + (down << _Y) - (down * width << _X)
+
+
+@inline
 def _unpack(key: int, start_us: int, event: Record) -> None:
     event.t = start_us + (key >> TIME_SHIFT)
     event.x = key >> _X & MAX_SIDE - 1

@@ -1,5 +1,7 @@
 """What a real sensor adds to its pixels' events: hot pixels, latency, and a bus that saturates."""
 
+import bisect
+
 import numpy as np
 
 from taugym.core.arrays import FloatArray, IntArray
@@ -49,8 +51,8 @@ def _queue(events: Events, start_us: int, free_us: float, service_us: float) -> 
 
 
 def _split(events: Events, end_us: int) -> tuple[Events, Events]:
-    cut = events["t"].searchsorted(end_us, "right")
-    return events[:cut], events[cut:].copy()
+    cut = bisect.bisect_right(events["t"], end_us)  # `searchsorted` would first copy the column
+    return events[:cut], join([events[cut:]])
 
 
 class Readout:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from taugym.core.arrays import Array, IntArray
-from taugym.events import Emulator, Events, join
+from taugym.events import Emulator, Events, Size, join
 from taugym.jit.threads import spread
 from taugym.sim.meshes.library import Library
 from taugym.sim.render.frames import render_frames
@@ -66,14 +66,16 @@ class EventSensor(ABC):
         clock = np.rint(self._viewpoints["time"][ids] * 1e6).astype(np.int64)
         return {"events": events, "event_clock": clock}
 
+    def _frame(self, only: IntArray, size: Size) -> Array:
+        """The grey levels of one world, from its `_passing` viewpoint."""
+        if self.lifelike:
+            grey = self.lifelike.on_event_pixels(self.worlds, self._passing, int(only[0]), size)
+        else:
+            scene = self.worlds, self._passing, only, size
+            grey = render_frames(*scene, ("grey",), library=self._library)["grey"][0]
+        return grey[:, :, 0]
+
     def _watch(self, only: IntArray) -> Events:
-        index, times, found = int(only[0]), self._passing["time"], []
-        camera = self.cameras[index]
-        for _ in self._moments(only, self._new[index]):
-            if self.lifelike:
-                grey = self.lifelike.on_event_pixels(self.worlds, self._passing, index, camera.size)
-            else:
-                scene = self.worlds, self._passing, only, camera.size
-                grey = render_frames(*scene, ("grey",), library=self._library)["grey"][0]
-            found.append(camera.step(grey[:, :, 0], times[index]))
-        return join(found)
+        index, times = int(only[0]), self._passing["time"]
+        camera, moments = self.cameras[index], self._moments(only, self._new[index])
+        return join(camera.step(self._frame(only, camera.size), times[index]) for _ in moments)

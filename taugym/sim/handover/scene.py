@@ -1,18 +1,15 @@
 """The office, the giver, the paddle and the robot's own arm, as the eye sees them."""
 
 import math
-from collections.abc import Callable, Iterator
 from functools import cached_property
 
 import numpy as np
 
 from taugym.core.arrays import Array, IntArray, Record, record_type
-from taugym.events import Emulator
 from taugym.jit.compiled import kernel, subroutine
 from taugym.jit.vectors import moved
 from taugym.robots.eye import EYE
-from taugym.sim.event_sensor import EventSensor, frames_for
-from taugym.sim.handover.gestures import paddle_at, trace
+from taugym.sim.handover.gestures import paddle_at
 from taugym.sim.handover.giver import draw_giver, pose_giver
 from taugym.sim.handover.layout import MOVING, ROOT_HEIGHT, SHAPES, WALKERS, Paint
 from taugym.sim.handover.robot_arm import draw_robot_arm, hand_at, pose_robot_arm
@@ -96,24 +93,3 @@ class Scene:
             _build(self.worlds, self.casts, index, self._seeds[index], self._texture)
             self._built[index] = True
         _pose(self.worlds, self.casts, self.scripts, self.robots, index, time)
-
-
-class EyeSensor(EventSensor):
-    """The eye is still, and nothing in its image moves faster than the paddle's rim."""
-
-    def __init__(self, scene: Scene, make_camera: Callable[[int], Emulator], threads: int) -> None:
-        super().__init__(scene.worlds, scene.viewpoints, make_camera, threads)
-        self._scene, _ = scene, scene.casts  # made before threads ask for them
-
-    def _moments(self, only: IntArray, first: bool) -> Iterator[None]:
-        index = int(only[0])
-        times = np.array([self._passing["time"][index], self._viewpoints["time"][index]])
-        count, places = 1, np.empty((1, 2, 3))
-        if not first:
-            trace(self._scene.scripts, only, times[None], places)
-            x, y, radius = np.diff(EYE.circles(places[0]), axis=0)[0]
-            count = frames_for(math.hypot(x, y) + abs(radius), times[1] - times[0])
-        for time in np.linspace(times[0], times[1], count + 1)[1:].tolist():
-            self._scene.pose(index, time)
-            self._passing["time"][index] = time
-            yield

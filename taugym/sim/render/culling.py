@@ -25,6 +25,12 @@ def pixel_centers(left: int, top: int) -> tuple[Simd, Simd]:
 
 
 @inline
+def block_centers(corner: tuple[int, int]) -> tuple[Simd, Simd]:
+    left, top = corner
+    return simd.load(BLOCK_COLUMNS, 0) * BLOCK + left, simd.load(BLOCK_ROWS, 0) * BLOCK + top
+
+
+@inline
 def _is_above(shape: Record, height: float) -> bool:
     if shape.center[2] > height:
         return True
@@ -32,18 +38,24 @@ def _is_above(shape: Record, height: float) -> bool:
     return bool(shape.center[2] + dot(rise, read(shape.half)) > height)
 
 
+@inline
+def project(seen: Record, world: World, view: View, shape: Record) -> bool:
+    """Fill `seen` from a shape, with its light; false if it does not show."""
+    if shape.surface == Surface.HIDDEN or shape.kind == Kind.MESH:
+        return False
+    if not (_is_above(shape, view.floor) and sight(seen, view, shape)):
+        return False
+    axes = read(shape.x_axis), read(shape.y_axis), read(shape.z_axis)
+    write(seen.sun, within(axes, read(world.setting.sun)))
+    return True
+
+
 @subroutine
 def collect(world: World, view: View, projected: Array) -> int:
     count = 0
     for group in range(group_count(world)):
         for index in members_in_view(world, view, group, PRIMITIVES):
-            shape = world.shapes[index]
-            if shape.surface == Surface.HIDDEN or shape.kind == Kind.MESH:
-                continue
-            if _is_above(shape, view.floor) and sight(projected[count], view, shape):
-                axes = read(shape.x_axis), read(shape.y_axis), read(shape.z_axis)
-                write(projected[count].sun, within(axes, read(world.setting.sun)))
-                count += 1
+            count += project(projected[count], world, view, world.shapes[index])
     return count
 
 
@@ -126,8 +138,7 @@ def survey(
     Whatever is less near than `solid` is hidden. Shapes that show in no block are dropped from both
     arrays. Returns how many are left, and the plain blocks, which one flat shape fills alone.
     """
-    left, top = corner
-    column, row = simd.load(BLOCK_COLUMNS, 0) * BLOCK + left, simd.load(BLOCK_ROWS, 0) * BLOCK + top
+    column, row = block_centers(corner)
     for index in listed:
         seen = projected[index]
         if seen.kind < Kind.CYLINDER and not world.materials[seen.surface].leafy:

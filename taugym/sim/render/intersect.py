@@ -68,7 +68,7 @@ def _pass_sphere(seen: Record, direction: Simd, center_z: Simd) -> tuple[Simd, S
 
 
 @inline
-def _hit_round(seen: Record, column: Simd, row: Simd) -> tuple[Simd, Simd]:
+def hit_round(seen: Record, column: Simd, row: Simd, capsule: bool) -> tuple[Simd, Simd]:
     dx, dy, dz = direction = ray(seen, column, row)
     x, y, z = seen.eye[0], seen.eye[1], seen.eye[2]
     radius, top = seen.half[0], seen.half[2]
@@ -80,7 +80,7 @@ def _hit_round(seen: Record, column: Simd, row: Simd) -> tuple[Simd, Simd]:
     miss = across * across * per_flat
     inside = simd.sqrt(max(radius * radius - miss, 0.0) * per_flat)
     depth = closest - inside  # on the endless tube
-    if seen.kind == Kind.CAPSULE:
+    if capsule:
         _, gap = _pass_sphere(seen, direction, max(min(z + dz * closest, top), -top))
         depth, _ = _pass_sphere(seen, direction, max(min(z + dz * depth, top), -top))
         margin = radius - gap
@@ -101,7 +101,7 @@ def hit(
 ) -> tuple[Simd, Simd]:
     """Nearness and margin. Leaves are cut out only where they are nearer than `hidden_below`."""
     if seen.kind >= Kind.CYLINDER:
-        return _hit_round(seen, column, row)
+        return hit_round(seen, column, row, seen.kind == Kind.CAPSULE)
     nearness, margin = flat_nearness(seen, column, row), flat_margin(seen, column, row)
     if material.leafy and simd.any_of((margin > -0.5) & (nearness > hidden_below)):
         x, y, _ = point_at(seen, column, row, 1.0 / max(nearness, 1e-3))
