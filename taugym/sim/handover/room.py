@@ -32,7 +32,7 @@ CROSSING = record_type(
     kind=np.int64,
 )
 _FACING_ROBOT, _MIDDLE = math.pi / 2, -0.45  # the eye looks a little to the right
-_MOST_PARTS = 32  # of a piece, with what lies on it
+_MOST_PARTS = 48  # of a piece, with what lies on it
 
 
 @subroutine
