@@ -8,8 +8,9 @@ from stable_baselines3.common.policies import MultiInputActorCriticPolicy
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor, MlpExtractor
 from torch import nn
 
+from taugym.controllers.forecast_path import ForecastPath
 from taugym.robots import arm
-from taugym.robots.eye import EYE
+from taugym.robots.eye import CONFIDENT, EYE
 
 
 def _constant(value: Any) -> torch.Tensor:
@@ -21,10 +22,15 @@ def _length(vectors: torch.Tensor) -> torch.Tensor:
 
 
 class HandoverFeatures(BaseFeaturesExtractor):
-    """Restates pixels as places and speeds about the hand. The last feature is 1 if it sees one."""
+    """Restates pixels as places and speeds about the hand. The last feature is 1 if it is sure.
+
+    An agent whose observation has no `hand_ahead` gets only the features that need none.
+    """
 
     def __init__(self, observation_space: spaces.Dict) -> None:
-        super().__init__(observation_space, 60)
+        self._looks_ahead = "hand_ahead" in observation_space.spaces
+        super().__init__(observation_space, 60 + 58 * self._looks_ahead)
+        self.later = _constant([0, -0.06, 0.06, 0.2, 0.4, 0.8])
         self.axes, self.center = _constant(EYE.axes), _constant(EYE.camera.center)
         self.eye, self.shoulder = _constant(EYE.position), _constant(arm.SHOULDER)
         last = (observation_space["forecast"].shape or (0,))[0] - 1
@@ -36,11 +42,46 @@ class HandoverFeatures(BaseFeaturesExtractor):
         rays = torch.cat([circles[..., :2] - self.center, 0 * radius + EYE.camera.focal], dim=-1)
         return rays * (EYE.paddle_radius / radius) @ self.axes + self.eye
 
+    def _after_delay(self, observations: dict[str, torch.Tensor]) -> list[torch.Tensor]:
+        """How the paddle will stand to the hand when this step's command acts, and from then on."""
+        target, forecast, limits = (observations[k] for k in ("target", "forecast", "limits"))
+        hand, hand_velocity = observations["hand_ahead"].split(3, dim=1)
+        delay, hand_speed = limits[:, :1], limits[:, 1:].clamp(min=0.02)
+        samples = self._places(torch.cat([observations["track"][:, -1:], forecast], dim=1))
+        places = ForecastPath(samples, forecast[..., 3], target[:, 5:]).at(delay + self.later)
+        gaps, velocity = places - hand[:, None], (places[:, 2] - places[:, 1]) / 0.12
+        gap, slip = gaps[:, 0], velocity - hand_velocity
+        pursuit = 5 * gaps[:, 3:] / hand_speed[:, None]
+        moves = _length(places[:, 2:] - self._places(target)[:, None]).flatten(1)
+        return [
+            5 * (hand - self.shoulder) - 0.5,
+            12 * (_length(hand - self.shoulder) - arm.REACH) + 0.7,
+            4 * hand_velocity,
+            (20 * gap).tanh(),
+            5 * gap,
+            2 * (-(_length(gap) / 0.045).square()).exp(),
+            4 * velocity,
+            4 * slip,
+            2 * (-(_length(slip) / 0.2).square()).exp(),
+            (4 * (gap * slip).sum(dim=-1, keepdim=True) / _length(gap)).tanh(),
+            (pursuit / _length(pursuit).clamp(min=1)).flatten(1),
+            (10 * (_length(places - self.shoulder).flatten(1) - arm.REACH)).tanh(),
+            (moves + 0.005).log() + 3,
+            (observations["spread"][:, self._picked, 1:] + 0.05).log().flatten(1) / 2,
+            10 * delay - 1.5,
+            2 * (hand_speed / 0.35).log(),
+            2 * (-(_length(gap) / 0.045).square() - (moves[:, 1:] / 0.025).square()).exp(),
+        ]
+
     def forward(self, observations: dict[str, torch.Tensor]) -> torch.Tensor:
         target, track, forecast, hand = (
             observations[k] for k in ("target", "track", "forecast", "hand")
         )
-        paddle, age, seen = self._places(target), target[:, 5:], (target[:, 4:5] > 0).float()
+        paddle, age, seen = (
+            self._places(target),
+            target[:, 5:],
+            (target[:, 4:5] >= CONFIDENT).float(),
+        )
         gap = paddle - hand[:, :3]
         steps = track[..., 3:]
         ago = steps.sum(dim=1, keepdim=True) - steps.cumsum(dim=1) + age[:, None]
@@ -64,6 +105,7 @@ class HandoverFeatures(BaseFeaturesExtractor):
             2 * (_length(gap) < 0.04).float() * (age / 0.15).clamp(max=1),
             (10 * (gap * velocities[:, 3]).sum(dim=-1, keepdim=True) / _length(gap)).tanh(),
             target[:, 4:5] - 1,
+            *(self._after_delay(observations) if self._looks_ahead else ()),
             seen,
         ]
         return torch.cat(features, dim=1).clamp(-5, 5) * seen
@@ -75,7 +117,7 @@ class _GatedLayers(MlpExtractor):
 
 
 class HandoverPolicy(MultiInputActorCriticPolicy):
-    """Holds still when it sees no target, whatever it has learned."""
+    """Holds still unless it is sure of its target, whatever it has learned."""
 
     def __init__(self, *arguments: Any, **settings: Any) -> None:
         settings["features_extractor_class"] = HandoverFeatures

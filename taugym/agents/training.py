@@ -237,7 +237,9 @@ def resume(folder: Path | str, steps: int | None = None) -> Path:
     """
     folder = Path(folder)
     config = AgentConfig.resumed(folder, steps)
-    model = RECIPES[config.algorithm].algorithm.load(folder / CHECKPOINT, config.make_env())
+    # The environment may have gained keys since the run began.
+    venv = config.model_copy(update={"keys": read_agent(folder / CHECKPOINT).keys}).make_env()
+    model = RECIPES[config.algorithm].algorithm.load(folder / CHECKPOINT, venv)
     if isinstance(model, OffPolicyAlgorithm) and (folder / _REPLAY).exists():
         model.load_replay_buffer(folder / _REPLAY)
     return learn(model, config, folder)
