@@ -25,6 +25,10 @@ def _length(vectors: FloatArray) -> FloatArray:
     return lengths
 
 
+def _unit(vectors: FloatArray) -> FloatArray:
+    return vectors / _length(vectors)
+
+
 def _shortened(vectors: FloatArray, longest: FloatArray | float) -> FloatArray:
     shortened: FloatArray = vectors * np.minimum(longest / _length(vectors), 1)
     return shortened
@@ -61,6 +65,7 @@ class _Reaching(Law):
     Args:
         gain: m/s for each metre to go to an offered paddle.
         standoff_distance: Metres that it stays inside its reach, for a far or fast paddle.
+        sidestep: Metres that it keeps to one side of a fast paddle.
         standoff_speed: m/s at which the paddle counts as fast.
         prediction_time: Seconds for which the paddle's speed is extrapolated to judge that.
         grasp_distance: Metres within which the hand closes on an offered paddle.
@@ -81,6 +86,7 @@ class _Reaching(Law):
     needs: ClassVar[tuple[str, ...]] = "target", "hand_ahead", "limits"
     gain: Annotated[float, Search(2.5, 9)] = 4.3
     standoff_distance: Annotated[float, Search(0.02, 0.16)] = 0.095
+    sidestep: Annotated[float, Search(0.01, 0.12)] = 0.06
     standoff_speed: Annotated[float, Search(0.2, 0.55)] = 0.33
     prediction_time: Annotated[float, Search(0.08, 0.32)] = 0.16
     grasp_distance: Annotated[float, Search(0.025, 0.048)] = 0.034
@@ -98,14 +104,18 @@ class _Reaching(Law):
     @abstractmethod
     def _plan(self, seen: Seen) -> Plan: ...
 
-    def _held_back(self, goal: FloatArray, places: FloatArray) -> FloatArray:
-        """At the edge of its reach, the hand would be hit by a paddle that comes on further."""
+    def _held_back(self, goal: FloatArray, seen: Seen) -> FloatArray:
+        """In its way, or at the edge of its reach, the hand would be hit by a quick paddle."""
+        places = seen.places
         now, _, earlier = _speeds(places[:, :5], 2).swapaxes(0, 1)
         soon = now + (now - earlier) * self.prediction_time / (2 * CONTROL_PERIOD)
         far = (_length(places[:, 0] - arm.SHOULDER) - arm.REACH - 0.02) / 0.045
-        standoff_share = np.maximum(far, 1.7 * soon / self.standoff_speed - 0.7).clip(0, 1)
-        reach = arm.REACH - self.standoff_distance * standoff_share
-        return _shortened(goal - arm.SHOULDER, reach) + arm.SHOULDER
+        haste = 1.7 * soon / self.standoff_speed - 0.7
+        reach = arm.REACH - self.standoff_distance * np.maximum(far, haste).clip(0, 1)
+        goal = _shortened(goal - arm.SHOULDER, reach) + arm.SHOULDER
+        way, aside = _unit(places[:, 0] - places[:, _SPAN]), seen.hand - goal
+        aside = _unit(aside - way * np.vecdot(aside, way)[:, None])
+        return goal + self.sidestep * (haste - 0.5).clip(0, 1) * aside
 
     def _held_out(self, places: FloatArray) -> BoolArray:
         """A feint turns straight back, though the slower it came, the longer that takes."""
@@ -134,13 +144,13 @@ class _Reaching(Law):
         hand, hand_velocity = observation["hand_ahead"][:, :3], observation["hand_ahead"][:, 3:]
         delay = limits[:, :1] if self.delay is None else np.full((len(hand), 1), self.delay)
         hand_speed = limits[:, 1:].clip(min=1e-3)
-        plan = self._plan(Seen(observation, places, hand, delay, hand_speed))
+        plan = self._plan(seen := Seen(observation, places, hand, delay, hand_speed))
         gap, slip = _length(plan.place - hand), _length(plan.velocity - hand_velocity)
         taken = (
             plan.held & (gap < self.grasp_distance) & (_length(hand_velocity) < self.grasp_speed)
         )
         caught = (gap < self.carry_distance) & (slip < self.carry_slip)
-        reach = self.gain * (self._held_back(plan.goal, places) - hand)
+        reach = self.gain * (self._held_back(plan.goal, seen) - hand)
         velocity = np.where(offered, reach, self.carry_gain * (plan.meeting - hand))
         sure = target[:, 4:5] >= CONFIDENT
         grasp = sure & np.where(offered, taken, caught)
@@ -169,8 +179,9 @@ class Intercept(_Reaching):
     """Go to where the forecast has the paddle when the hand can be there, and match its velocity.
 
     Args:
-        lead_time: Seconds to look ahead of an offered paddle, beyond the delay and the journey.
+        lead_time: Seconds to look ahead of an offered paddle, beyond the delay.
         extrapolation_time: Seconds of its travel past a forecast that ends too soon.
+        meeting_speed: m/s toward the robot, to which it must have slowed where the hand waits.
         hold_time: Seconds for which the forecast must have it resting, for a grasp with no wait.
         stay_distance: Metres that it may move in that time, or in the delay after a wait.
         caution: How many of its spreads the forecast's times are shortened by, to judge that.
@@ -180,22 +191,19 @@ class Intercept(_Reaching):
     needs = (*_Reaching.needs, "track", "forecast", "spread")
     lead_time: Annotated[float, Search(0.02, 0.3)] = 0.08
     extrapolation_time: Annotated[float, Search(0.02, 0.3)] = 0.05
+    meeting_speed: Annotated[float, Search(0.03, 0.4)] = 0.12
     hold_time: Annotated[float, Search(0.2, 0.8)] = 0.45
     stay_distance: Annotated[float, Search(0.008, 0.04)] = 0.018
     caution: Annotated[float, Search(0.2, 3)] = 1.0
     effort: Annotated[float, Search(0.2, 1.2)] = 0.6
 
     def _goal(self, seen: Seen, path: ForecastPath) -> FloatArray:
-        """The first place that the hand can be at in time, unless the paddle turns back before."""
-        times = seen.delay + self.lead_time + np.r_[-self.lead_time, _AHEAD]
+        """Where the paddle slows down or turns back, since in its way the hand would be hit."""
+        times = seen.delay + self.lead_time + _AHEAD
         places = path.at(np.minimum(times, path.horizon + self.extrapolation_time))
-        reach = _length(places - arm.SHOULDER)[..., 0]
-        late = _length(places[:, 1:] - seen.hand[:, None])[..., 0] - seen.hand_speed * _AHEAD
-        turning = reach[:, 1:] > np.minimum.accumulate(reach, axis=1)[:, 1:] + self.stay_distance
-        ends = (late < 0.02) | turning
-        ends[:, -1] = True
-        rows, first = np.arange(len(places)), ends.argmax(axis=1)
-        goal: FloatArray = places[rows, first + 1 - turning[rows, first]]
+        nearing = -np.diff(_length(places - arm.SHOULDER)[..., 0]) / _AHEAD[1]
+        ends = np.c_[nearing < self.meeting_speed, np.ones(len(places))]
+        goal: FloatArray = places[np.arange(len(places)), ends.argmax(axis=1)]
         return goal
 
     def _meeting(self, seen: Seen, path: ForecastPath) -> FloatArray:

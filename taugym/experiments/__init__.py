@@ -17,12 +17,14 @@ EXPERIMENTS = {
     "flow-error": "estimators:flow_error",
     "handover-paper": "forecasts:paper",
     "handover-delays": "grasps:across_delays",
+    "handover-forecasts": "forecast_gains:across_settings",
 }
 _TABLE, _FIGURE = "table.csv", "figure.png"
 _BESIDE_THE_TABLE = {
     **dict.fromkeys(["fig-5.2", "fig-6.6", "fig-6.7"], (_FIGURE,)),
     "handover-paper": ("fig-5.png", "fig-7.png", "fig-8.png", "sizes.csv"),
     "handover-delays": (_FIGURE, "tracker.csv"),
+    "handover-forecasts": (_FIGURE, "trials.csv"),
 }
 
 

@@ -14,6 +14,7 @@ from taugym.events import join
 from taugym.hardware.yarp.packets import AtisFormat, Decoder, Packet
 from taugym.robots.eye import EYE
 from tests.atis_logs import random_events, write_log
+from tests.hardware.fixed_circle import FixedCircle
 
 HALF_TURN = Rotation.from_euler("z", np.pi)  # from our root frame to iKin's
 GAZE = Rotation.from_euler("xyz", EYE.angles)
@@ -110,3 +111,38 @@ def test_a_recording_replays_with_whatever_calibration_it_was_made(log, tmp_path
     manifest["options"]["eye_position"] = [-0.0564, 0.034, 0.3468]
     path.write_text(json.dumps(manifest))
     assert len(events_of(make(tmp_path / "run"))) == 500
+
+
+@pytest.mark.parametrize(
+    ("confidence", "reason"), [(0, "paddle lost"), (0.49, "paddle in doubt"), (0.5, "")]
+)
+def test_only_a_sure_paddle_lets_any_command_through(log, confidence, reason):
+    env = make(log)
+    env.unwrapped.batch._perception.tracker = FixedCircle(confidence)
+    env.reset()
+    infos = [env.step(action)[4] for action in ([1, 0, 0, 0], [0, 0, 0, 1])]
+    assert [info["stopped_by"] for info in infos] == [reason] * 2
+    assert [info["command"].any() for info in infos] == [not reason] * 2
+
+
+@pytest.mark.parametrize(
+    ("options", "full", "speeds"),
+    [
+        ({}, 0.1, [0.05, 0.1]),
+        ({"max_speed": 0.3}, 0.3, [0.15, 0.3]),
+        ({"hand_speed": 0.3}, 0.3, [0.15, 0.3]),
+        ({"hand_speed": 0.5, "max_speed": 0.1}, 0.5, [0.1, 0.1]),
+    ],
+)
+def test_an_action_is_a_share_of_the_hands_speed(log, options, full, speeds):
+    env = make(log, **options)
+    env.unwrapped.batch._perception.tracker = FixedCircle(1.0)
+    assert env.reset()[0]["limits"] == pytest.approx([0.1, full])
+    assert [env.step([0, 0, share, 0])[4]["command"][2] for share in (0.5, 1)] == pytest.approx(
+        speeds
+    )
+
+
+def test_a_real_robot_has_no_oracle(log):
+    with pytest.raises(UsageError, match="no real robot has"):
+        gym.make("HandoverICub-v0", replay=log, forecaster="oracle")

@@ -25,7 +25,7 @@ SUBSTEP = CONTROL_PERIOD / SUBSTEPS
 _REMEMBERED = round(arm.MAX_DELAY / CONTROL_PERIOD) + 2
 _MOMENTS = np.arange(1 - SUBSTEPS, 1) * SUBSTEP  # of a step, back from its end
 _NOISE_MEMORY = 0.9  # from one substep to the next
-_FUTURE = np.arange(1, 301) * 0.01  # the seconds ahead that an oracle is shown
+_FUTURE = np.arange(1, 121) * 0.025  # the seconds ahead that an oracle is shown
 _SETTINGS_STREAM = 2**33  # beyond those of the world and its people
 
 ROBOT = record_type(

@@ -19,6 +19,7 @@ from taugym.hardware.yarp.server import EventPort, FakeArm
 from taugym.robots import arm
 from taugym.tools.serving import icub_settings
 from tests.atis_logs import random_events, write_log
+from tests.hardware.fixed_circle import FixedCircle
 from tests.hardware.live.peers import COMPILING, Process, middleware, taugym, until
 
 
@@ -75,8 +76,11 @@ class Station:
 
         return process, lambda joint, degrees: until(lambda: arrived(joint, degrees))
 
-    def make(self, **options):
-        return contextlib.closing(gym.make("HandoverICub-v0", **self.options | options))
+    def make(self, paddle=True, **options):
+        env = gym.make("HandoverICub-v0", **self.options | options)
+        if paddle:
+            env.unwrapped.batch._perception.tracker = FixedCircle(1.0)
+        return contextlib.closing(env)
 
 
 @pytest.fixture
@@ -137,6 +141,16 @@ def test_unarmed_the_arm_stays_put(station):
     assert not any(info["sent"] or info["grasped"] for info in infos)
     assert np.linalg.norm(infos[0]["command"][:3]) == pytest.approx(0.1)
     np.testing.assert_array_equal(station.angles(), before)
+
+
+def test_with_no_paddle_an_armed_arm_neither_moves_nor_grasps(station):
+    with station.make(False, armed=True) as env:
+        env.reset()
+        before = station.angles()
+        infos = [env.step([1, 1, 1, step % 2])[4] for step in range(20)]
+        np.testing.assert_allclose(station.angles(), before, atol=1e-6)
+    assert not any(info["grasped"] for info in infos)
+    assert "paddle lost" in {info["stopped_by"] for info in infos}
 
 
 def test_commands_reach_the_board_within_its_limits_and_our_speeds(station):
@@ -213,7 +227,7 @@ def test_it_will_not_arm_uncalibrated_or_from_outside_the_workspace(station):
 
 
 def test_events_alone_record_and_replay(station, tmp_path):
-    with station.make(arm_port="none", record=tmp_path / "run", memory="static") as env:
+    with station.make(False, arm_port="none", record=tmp_path / "run", memory="static") as env:
         live = [env.reset()[0]]
         station.sending = False
         time.sleep(0.1)
