@@ -69,7 +69,7 @@ class _Reaching(Law):
         standoff_speed: m/s at which the paddle counts as fast.
         prediction_time: Seconds for which the paddle's speed is extrapolated to judge that.
         grasp_distance: Metres within which the hand closes on an offered paddle.
-        grasp_speed: m/s of the hand, below which it may close on one.
+        grasp_speed: m/s between the hand and it, below which the hand may close.
         hold_tolerance: Metres that a paddle which is held out may stray.
         hold_distance: Metres; over the approach's top speed, the time for which it must be held.
         withdrawal_speed: m/s away from the robot, at which it is too late to grasp.
@@ -84,17 +84,17 @@ class _Reaching(Law):
     memory_size = 3 * _PLACES + 2
     action_size = 4
     needs: ClassVar[tuple[str, ...]] = "target", "hand_ahead", "limits"
-    gain: Annotated[float, Search(2.5, 9)] = 4.3
-    standoff_distance: Annotated[float, Search(0.02, 0.16)] = 0.095
+    gain: Annotated[float, Search(2.5, 9)] = 5.0
+    standoff_distance: Annotated[float, Search(0.02, 0.16)] = 0.118
     sidestep: Annotated[float, Search(0.01, 0.12)] = 0.06
-    standoff_speed: Annotated[float, Search(0.2, 0.55)] = 0.33
+    standoff_speed: Annotated[float, Search(0.2, 0.55)] = 0.38
     prediction_time: Annotated[float, Search(0.08, 0.32)] = 0.16
-    grasp_distance: Annotated[float, Search(0.025, 0.048)] = 0.034
-    grasp_speed: Annotated[float, Search(0.15, 0.25)] = 0.22
+    grasp_distance: Annotated[float, Search(0.025, 0.048)] = 0.04
+    grasp_speed: Annotated[float, Search(0.15, 0.25)] = 0.2
     hold_tolerance: Annotated[float, Search(0.008, 0.022)] = 0.012
-    hold_distance: Annotated[float, Search(0.07, 0.25)] = 0.135
-    withdrawal_speed: Annotated[float, Search(0.02, 0.12)] = 0.04
-    rest_speed: float = 0.09
+    hold_distance: Annotated[float, Search(0.07, 0.25)] = 0.115
+    withdrawal_speed: Annotated[float, Search(0.02, 0.12)] = 0.055
+    rest_speed: float = 0.075
     rest_time: float = 3.0
     carry_gain: Annotated[float, Search(2, 12)] = 5.0
     carry_distance: Annotated[float, Search(0.012, 0.08)] = 0.03
@@ -133,10 +133,10 @@ class _Reaching(Law):
         places[new] = paddle[new, None]
         places[:, 1:], places[:, 0] = places[:, :-1].copy(), paddle
         followed[:] = (followed + 1) * (target[:, 4:5] > 0)
-        speed = _speeds(places[:, : _SPAN + 1], _SPAN)[:, 0]
-        resting = (followed > _SPAN) & (speed < self.rest_speed)
+        way = (places[:, :2] - places[:, _SPAN : _SPAN + 2]).mean(axis=1)
+        resting = (followed > _SPAN + 1) & (_length(way) < self.rest_speed * _SPAN * CONTROL_PERIOD)
         offer_time[:] = np.where(resting, self.rest_time, offer_time - CONTROL_PERIOD)
-        return places, (offer_time > 0) | (followed <= _SPAN)
+        return places, (offer_time > 0) | (followed <= _SPAN + 1)
 
     def act(self, observation: Observation, memory: FloatArray) -> FloatArray:
         target, limits = observation["target"], observation["limits"]
@@ -146,9 +146,7 @@ class _Reaching(Law):
         hand_speed = limits[:, 1:].clip(min=1e-3)
         plan = self._plan(seen := Seen(observation, places, hand, delay, hand_speed))
         gap, slip = _length(plan.place - hand), _length(plan.velocity - hand_velocity)
-        taken = (
-            plan.held & (gap < self.grasp_distance) & (_length(hand_velocity) < self.grasp_speed)
-        )
+        taken = plan.held & (gap < self.grasp_distance) & (slip < self.grasp_speed)
         caught = (gap < self.carry_distance) & (slip < self.carry_slip)
         reach = self.gain * (self._held_back(plan.goal, seen) - hand)
         velocity = np.where(offered, reach, self.carry_gain * (plan.meeting - hand))
@@ -189,12 +187,12 @@ class Intercept(_Reaching):
     """
 
     needs = (*_Reaching.needs, "track", "forecast", "spread")
-    lead_time: Annotated[float, Search(0.02, 0.3)] = 0.08
-    extrapolation_time: Annotated[float, Search(0.02, 0.3)] = 0.05
-    meeting_speed: Annotated[float, Search(0.03, 0.4)] = 0.12
-    hold_time: Annotated[float, Search(0.2, 0.8)] = 0.45
+    lead_time: Annotated[float, Search(0.02, 0.3)] = 0.04
+    extrapolation_time: Annotated[float, Search(0.02, 0.3)] = 0.08
+    meeting_speed: Annotated[float, Search(0.03, 0.4)] = 0.3
+    hold_time: Annotated[float, Search(0.2, 0.8)] = 0.56
     stay_distance: Annotated[float, Search(0.008, 0.04)] = 0.018
-    caution: Annotated[float, Search(0.2, 3)] = 1.0
+    caution: Annotated[float, Search(0.2, 3)] = 2.0
     effort: Annotated[float, Search(0.2, 1.2)] = 0.6
 
     def _goal(self, seen: Seen, path: ForecastPath) -> FloatArray:
