@@ -113,12 +113,18 @@ def test_a_recording_replays_with_whatever_calibration_it_was_made(log, tmp_path
     assert len(events_of(make(tmp_path / "run"))) == 500
 
 
+def with_paddle(folder, confidence, **options):
+    form = write_log(folder / "data.log", random_events(500, seconds=0.2), legacy=False)
+    env = make(folder / "data.log", **form, **options)
+    env.unwrapped.batch._perception.tracker = FixedCircle(confidence)
+    return env
+
+
 @pytest.mark.parametrize(
     ("confidence", "reason"), [(0, "paddle lost"), (0.49, "paddle in doubt"), (0.5, "")]
 )
-def test_only_a_sure_paddle_lets_any_command_through(log, confidence, reason):
-    env = make(log)
-    env.unwrapped.batch._perception.tracker = FixedCircle(confidence)
+def test_only_a_sure_paddle_lets_any_command_through(tmp_path, confidence, reason):
+    env = with_paddle(tmp_path, confidence)
     env.reset()
     infos = [env.step(action)[4] for action in ([1, 0, 0, 0], [0, 0, 0, 1])]
     assert [info["stopped_by"] for info in infos] == [reason] * 2
@@ -134,9 +140,8 @@ def test_only_a_sure_paddle_lets_any_command_through(log, confidence, reason):
         ({"hand_speed": 0.5, "max_speed": 0.1}, 0.5, [0.1, 0.1]),
     ],
 )
-def test_an_action_is_a_share_of_the_hands_speed(log, options, full, speeds):
-    env = make(log, **options)
-    env.unwrapped.batch._perception.tracker = FixedCircle(1.0)
+def test_an_action_is_a_share_of_the_hands_speed(tmp_path, options, full, speeds):
+    env = with_paddle(tmp_path, 1.0, **options)
     assert env.reset()[0]["limits"] == pytest.approx([0.1, full])
     assert [env.step([0, 0, share, 0])[4]["command"][2] for share in (0.5, 1)] == pytest.approx(
         speeds

@@ -8,7 +8,7 @@ from taugym.jit.compiled import kernel, stack_array
 from taugym.jit.vectors import read
 from taugym.robots import arm
 
-_KEPT, _SUBSTEPS = round(arm.MAX_DELAY / CONTROL_PERIOD) + 1, 3
+_KEPT, _SUBSTEPS = round(arm.MAX_DELAY / CONTROL_PERIOD) + 1, 10
 
 COMMANDS = record_type(count=np.int64, velocities=(np.float64, (_KEPT, 3)))
 
