@@ -9,9 +9,11 @@ from taugym.core.errors import UsageError
 from taugym.events import packing
 from taugym.events.model import MAX_EVENTS, PixelModel
 from taugym.events.types import EVENT, Events, Size, join
+from taugym.jit import simd
 from taugym.jit.compiled import kernel
 
 MAX_WAIT_US = 10_000  # an event that would queue for longer is dropped
+_LOOK_AHEAD = 32  # events; their pixels are scattered, so each is fetched early
 
 
 @kernel
@@ -20,7 +22,8 @@ def _delay(
 ) -> None:
     """An event never overtakes an earlier one from its own pixel."""
     for at in range(len(events)):
-        event = events[at]
+        event, soon = events[at], events[min(at + _LOOK_AHEAD, len(events) - 1)]
+        simd.prefetch(latest[soon.y], soon.x)
         due = max(event.t + int(max(delays_us[at], 0.0) + 0.5), latest[event.y, event.x])
         latest[event.y, event.x] = due
         keys[at] = packing.pack(due - start_us, event.x, event.y, event.p)

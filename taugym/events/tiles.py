@@ -6,6 +6,7 @@ import numpy as np
 
 from taugym.core.arrays import Array, IntArray
 from taugym.events import packing, pixels
+from taugym.jit import simd
 from taugym.jit.compiled import kernel
 from taugym.jit.simd import WIDTH
 
@@ -48,6 +49,9 @@ def sense(
     for tile in range(len(firsts) - 1):
         row, column = divmod(tile, blocks.shape[1])
         own, rest = blocks[row * SIDE : (row + 1) * SIDE, column : column + 1].T, rest_left[tile:]
+        if len(rest_left):
+            for pixel in range(0, AREA, 8):  # a cache line at a time, while the light is taken in
+                simd.prefetch(rest[0], pixel)
         for frame in range(max(firsts[tile], first_frame), firsts[tile + 1]):
             start = offsets_us[frame - 1] if frame > firsts[tile] else 0
             span, grey, before = offsets_us[frame] - start, levels[frame], count

@@ -51,15 +51,16 @@ def pose_all(world: World, cast: Record, script: Record, robot: Record, time: fl
     pose_giver(world, cast.giver, paddle, script.tremor[0].phase)
     pose_robot_arm(world, moved(hand_at(robot, time), _UP, ROOT_HEIGHT))
     pose_crossings(world, cast.walkers, cast.crossings, time)
-    for group in range(MOVING // GROUP_SIZE):
-        enclose(world, group)
 
 
 @kernel
 def _pose(
     worlds: Worlds, casts: Array, scripts: Array, robots: Array, index: int, time: float
 ) -> None:
-    pose_all(world_at(worlds, index), casts[index], scripts[index], robots[index], time)
+    world = world_at(worlds, index)
+    pose_all(world, casts[index], scripts[index], robots[index], time)
+    for group in range(MOVING // GROUP_SIZE):
+        enclose(world, group)
 
 
 class Scene:
