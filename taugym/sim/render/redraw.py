@@ -138,7 +138,7 @@ def list_shapes(world: World, view: View, plan: Plan) -> None:
             band = plan.scratch[1]
             band = band[: narrow(projected, order, band, left, top, int(2 * view.half_width))]
         own, kept, frames = plan.listed[used:], 0, 0
-        for index in own[: narrow(projected, band, own, left, top, np.int64(TILE))]:
+        for index in own[: narrow(projected, band, own, left, top, TILE)]:
             if index < len(moves):
                 if not _blocks_near(projected[index], corner, moves[index].pixels + 1.0):
                     continue
