@@ -8,7 +8,7 @@ from taugym.events import Events, as_events
 from taugym.events.columns import check_inside, check_order
 from taugym.events.types import Size, sensor_size
 from taugym.perception.tracking.fix import FIX, PERIOD_US
-from taugym.perception.tracking.particles import BELIEF, Workspace, track
+from taugym.perception.tracking.tracks import State, track
 
 MAX_SECONDS = 3600  # in one step
 
@@ -30,9 +30,9 @@ class CircleTracker:
         Args:
             start_us: Microseconds; updates count from here, or else from the first event.
         """
-        self._belief, self._space = np.zeros(1, BELIEF), Workspace.of(*self._size)
+        self._state = State.of(self._size)
         self._latest = start_us
-        self._belief["clock"] = start_us or 0
+        self._state.clocks["now"] = start_us or 0
 
     def step(self, events: Events, end_us: int) -> Array:
         """Take in events, and return a fix for every 5 ms.
@@ -45,13 +45,13 @@ class CircleTracker:
         """
         events, end_us = as_events(events, self._size), int(end_us)
         if self._latest is None:
-            self._belief["clock"] = self._latest = int(events["t"][0]) if len(events) else end_us
+            self._state.clocks["now"] = self._latest = int(events["t"][0]) if len(events) else end_us
         check_inside(events["x"], events["y"], self._size)
         check_order(events["t"], self._latest)
         if end_us < (events["t"][-1] if len(events) else self._latest):
             raise UsageError(f"Time runs backwards: a step ends at {end_us} µs, before its events.")
-        if (span := end_us - int(self._belief["clock"][0])) > MAX_SECONDS * 10**6:
+        if (span := end_us - int(self._state.clocks["now"][0])) > MAX_SECONDS * 10**6:
             raise UsageError(f"One step spans {span / 1e6:,.0f} s; the limit is {MAX_SECONDS} s.")
         fixes, self._latest = np.zeros(span // PERIOD_US, FIX), end_us
-        track(self._belief, self._space, events, fixes)
+        track(self._state, events, fixes)
         return fixes
