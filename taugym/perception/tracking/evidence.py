@@ -7,28 +7,42 @@ import numpy as np
 from taugym.core.arrays import Array, Record, record_type
 from taugym.jit.compiled import inline, subroutine
 from taugym.perception.tracking import rim as rims
-from taugym.perception.tracking.rim import RADIUS, SECTORS
+from taugym.perception.tracking.rim import OVAL_COS, OVAL_SIN, RADIUS, SECTORS
 
 _ANGLES = (np.arange(SECTORS) + 0.5) * math.tau / SECTORS
 _COS, _SIN = np.cos(_ANGLES), np.sin(_ANGLES)
-_MEMORY_PIXELS, _MEMORY_SECONDS = 4.0, 0.15
-_LEAST_YIELD, _LEAST_POINTS = 0.3, 0.8  # of a sector that is seen: for each pixel swept, and in all
+_MEMORY_PIXELS = 4.0
+_MEMORY_SECONDS = 0.15
+_LEAST_YIELD = 0.3  # points for each pixel swept, in a sector that is seen
+_LEAST_POINTS = 0.8
+_STRAY_COST = 0.3
+_DISTRUST = 2.0
+_WHOLE_SECTORS = 10
+_WHOLE_SHARE = 0.75
+_MOST_STRAYS = 0.3
+_MOST_OVAL = 0.08
+_PART_SECTORS = 5
+_PART_SHARE = 0.3
 
+_BY_SECTOR = np.float64, SECTORS
 EVIDENCE = record_type(
-    swept=(np.float64, SECTORS),  # pixels
-    found=(np.float64, SECTORS),  # points on the rim
-    contrast=(np.float64, SECTORS),  # those of a bright disc, less those of a dark one
-    strays=np.float64,  # points on the disc that are not its rim's
+    swept=_BY_SECTOR,  # pixels
+    found=_BY_SECTOR,  # points on the rim
+    contrast=_BY_SECTOR,  # those of a bright disc, less those of a dark one
+    strays=_BY_SECTOR,  # points on the disc's face, which is plain unless something covers it
+    trust=_BY_SECTOR,  # the weight in a fit
 )
 
 
-@inline
+@subroutine
 def fade(evidence: Record, kept: float) -> None:
     for sector in range(SECTORS):
         evidence.swept[sector] *= kept
         evidence.found[sector] *= kept
         evidence.contrast[sector] *= kept
-    evidence.strays *= kept
+        evidence.strays[sector] *= kept
+        found = evidence.found[sector] + 1.0
+        evidence.trust[sector] = found**2 / (found**2 + (_DISTRUST * evidence.strays[sector]) ** 2)
 
 
 @subroutine
@@ -41,28 +55,39 @@ def gather(evidence: Record, rim: Record, points: Array, seconds: float) -> None
         evidence.swept[sector] += abs(outward) * seconds * arc
     for point in points:
         miss, x, y = rims.locate(rim, point)
+        sector = rims.sector_of(x, y)
         if abs(miss) < tolerance and rims.lies_along(point, x, y):
-            sector, advances = rims.sector_of(x, y), rims.outward_speed(rim, x, y) > 0.0
+            advances = rims.outward_speed(rim, x, y) > 0.0
             evidence.found[sector] += 1.0
             evidence.contrast[sector] += point.polarity if advances else -point.polarity
         elif miss < -tolerance:
-            evidence.strays += 1.0
+            evidence.strays[sector] += 1.0
 
 
 @subroutine
-def coverage(evidence: Record, points: Array) -> tuple[int, float]:
-    """The count of sectors with enough `points`, and their share of the area swept."""
-    count, seen, swept = 0, 0.0, 1e-9
+def covers(evidence: Record, points: Array, stray_cost: float, sectors: int, share: float) -> bool:
+    """Whether so many sectors have enough `points`, and they make up this share of the sweep."""
+    count, seen, swept = 0, 0.0, 0.0
     for sector in range(SECTORS):
         swept += evidence.swept[sector]
-        if abs(points[sector]) > max(_LEAST_YIELD * evidence.swept[sector], _LEAST_POINTS):
+        needed = max(_LEAST_YIELD * evidence.swept[sector], _LEAST_POINTS)
+        if abs(points[sector]) > needed + stray_cost * evidence.strays[sector]:
             count, seen = count + 1, seen + evidence.swept[sector]
-    return count, seen / swept
+    return count >= sectors and seen > share * swept
 
 
 @inline
-def total(sectors: Array) -> float:
-    found = 0.0
-    for each in sectors:
-        found += each
-    return found
+def shows_part(evidence: Record) -> bool:
+    return covers(evidence, evidence.found, _STRAY_COST, _PART_SECTORS, _PART_SHARE)
+
+
+@subroutine
+def shows_whole(evidence: Record, rim: Record) -> bool:
+    found = strays = 0.0
+    for sector in range(SECTORS):
+        found, strays = found + evidence.found[sector], strays + evidence.strays[sector]
+    return (
+        strays < _MOST_STRAYS * found
+        and math.hypot(rim.state[OVAL_COS], rim.state[OVAL_SIN]) < _MOST_OVAL
+        and covers(evidence, evidence.contrast, 0.0, _WHOLE_SECTORS, _WHOLE_SHARE)
+    )

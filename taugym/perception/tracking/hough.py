@@ -42,7 +42,12 @@ def vote(votes: Votes, point: Record, size: tuple[int, int]) -> None:
             single = bits ^ (bits >> SECTORS)
             count = np.int64(_BITS[single & 255] + _BITS[single >> 8 & 255])
             if count >= max(votes.best[0], _LEAST_DIRECTIONS):
-                votes.best[0], votes.best[1], votes.best[2], votes.best[3] = count, band, row, column
+                votes.best[0], votes.best[1], votes.best[2], votes.best[3] = (
+                    count,
+                    band,
+                    row,
+                    column,
+                )
 
 
 @inline

@@ -120,7 +120,7 @@ def _invert(matrix: FloatArray) -> None:
 
 
 @subroutine
-def _refit(rim: Record, points: Array, gate: float) -> None:
+def _refit(rim: Record, points: Array, trust: FloatArray, gate: float) -> None:
     """One Gauss-Newton step, in which Tukey's weights leave out points beyond the `gate`."""
     information, radius = rim.covariance, rim.state[RADIUS]
     for row in range(_SIZE):
@@ -131,7 +131,8 @@ def _refit(rim: Record, points: Array, gate: float) -> None:
     for point in points:
         miss, x, y = locate(rim, point)
         if abs(miss) < gate and lies_along(point, x, y):
-            weight, since = ((1.0 - (miss / gate) ** 2) / _POINT_ERROR) ** 2, point.t - rim.t
+            weight = trust[sector_of(x, y)] * ((1.0 - (miss / gate) ** 2) / _POINT_ERROR) ** 2
+            since = point.t - rim.t
             oval = radius * (x * x - y * y), radius * 2.0 * x * y
             slope = x, y, 1.0, x * since, y * since, since, oval[0], oval[1]
             for row in range(_SIZE):
@@ -152,7 +153,7 @@ def gate_of(rim: Record) -> float:
 
 
 @subroutine
-def correct(rim: Record, points: Array, steps: int) -> None:
+def correct(rim: Record, points: Array, trust: FloatArray, steps: int) -> None:
     """Fit the rim to points, with a gate that narrows at each step."""
     gate = gate_of(rim)
     for row in range(_SIZE):
@@ -162,5 +163,5 @@ def correct(rim: Record, points: Array, steps: int) -> None:
             rim.prior_information[row, column] = both / 2  # rounding must not build up a skew
     _invert(rim.prior_information)
     for _ in range(steps):
-        _refit(rim, points, 1.3 * gate)
+        _refit(rim, points, trust, 1.3 * gate)
         gate = (gate + tolerance_of(rim)) / 2

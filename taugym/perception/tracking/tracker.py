@@ -45,7 +45,9 @@ class CircleTracker:
         """
         events, end_us = as_events(events, self._size), int(end_us)
         if self._latest is None:
-            self._state.clocks["now"] = self._latest = int(events["t"][0]) if len(events) else end_us
+            self._state.clocks["now"] = self._latest = (
+                int(events["t"][0]) if len(events) else end_us
+            )
         check_inside(events["x"], events["y"], self._size)
         check_order(events["t"], self._latest)
         if end_us < (events["t"][-1] if len(events) else self._latest):

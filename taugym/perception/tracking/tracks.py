@@ -12,14 +12,37 @@ from taugym.perception.tracking import evidence, hough
 from taugym.perception.tracking import rim as rims
 from taugym.perception.tracking.edges import KEPT, POINT, Edges, add_event, count_down, point_at
 from taugym.perception.tracking.fix import CONFIDENT, PERIOD_US
-from taugym.perception.tracking.rim import GROWTH, OVAL_COS, OVAL_SIN, RADIUS, SPEED_X, SPEED_Y, X, Y
+from taugym.perception.tracking.rim import (
+    GROWTH,
+    OVAL_COS,
+    OVAL_SIN,
+    RADIUS,
+    SPEED_X,
+    SPEED_Y,
+    X,
+    Y,
+)
 
 _PERIOD = PERIOD_US / 1e6
 _TRACKS, _MOST_POINTS = 4, 2048
-_VOTING_UPDATES, _FIRST_SECONDS, _FIRST_POINTS = 16, 0.08, 10.0
-_WHOLE_SECTORS, _WHOLE_SHARE, _MOST_STRAYS, _MOST_OVAL, _PROOF = 10, 0.75, 0.3, 0.08, 1.5
-_PART_SECTORS, _PART_SHARE = 5, 0.3
-_STILL_SECONDS, _TRIAL_SECONDS, _BRAKING = 2.0, 0.1, 0.85
+_VOTING_UPDATES = 16
+_FIRST_SECONDS = 0.08
+_FIRST_POINTS = 10.0
+_FEWEST = 1.5
+_PROOF = 1.5
+_HEAD_START = 0.6
+_NEW_COST = 0.3
+_NEW_SECTORS = 8
+_NEW_SHARE = 0.55
+_STILL_SECONDS = 2.0
+_TRIAL_SECONDS = 0.05
+_LONGEST_TRIAL = 0.5
+_BRAKING = 0.9
+_COAST = 1.0
+_RECOVERY = 3.0
+_SLOPE = 0.25
+_MARGIN = 0.08
+_REACH = 1.5
 _LATENCY = 0.003
 
 TRACK = record_type(
@@ -29,6 +52,9 @@ TRACK = record_type(
     confidence=np.float64,  # 0 until the whole rim has been seen
     proof=np.float64,  # pixels that it has moved as a whole
     unseen=np.float64,  # seconds
+    trial=np.float64,
+    intent=np.float64,
+    origin=(np.float64, 3),
 )
 CLOCK = record_type(
     now=np.int64,  # the end of the last update, in microseconds
@@ -73,7 +99,9 @@ def _points_near(state: State, rim: Record, first: int, seconds: float, wanted: 
 @inline
 def _is_plausible(rim: Record, size: tuple[int, int]) -> bool:
     x, y, radius = read(rim.state)
-    in_view = -0.5 * radius < x < size[0] + 0.5 * radius and -0.5 * radius < y < size[1] + 0.5 * radius
+    in_view = (
+        -0.5 * radius < x < size[0] + 0.5 * radius and -0.5 * radius < y < size[1] + 0.5 * radius
+    )
     return in_view and 0.9 * rims.LEAST_RADIUS < radius < 1.1 * rims.MOST_RADIUS
 
 
@@ -83,36 +111,45 @@ def _is_same(rim: Record, circle: Vector) -> bool:
     return math.hypot(x - circle[0], y - circle[1]) + abs(radius - circle[2]) < 0.5 * radius
 
 
+@inline
+def _is_held(track: Record) -> bool:
+    return bool(track.alive and track.confidence >= CONFIDENT)
+
+
 @subroutine
-def _is_whole(track: Record) -> bool:
-    seen, state = track.evidence, track.rim.state
-    sectors, share = evidence.coverage(seen, seen.contrast)
-    is_plain = seen.strays < _MOST_STRAYS * evidence.total(seen.found)
-    is_round = math.hypot(state[OVAL_COS], state[OVAL_SIN]) < _MOST_OVAL
-    return sectors >= _WHOLE_SECTORS and share > _WHOLE_SHARE and is_plain and is_round
+def _credit(track: Record, travel: float) -> None:
+    """The whole rim has moved this many pixels."""
+    x, y, radius = read(track.rim.state)
+    track.proof += travel
+    if track.proof > _PROOF:
+        track.confidence = 1.0
+    across = abs(x - track.origin[X]) / radius
+    rise = abs(y - track.origin[Y]) / radius - _SLOPE * across
+    approach = abs(math.log(radius / track.origin[RADIUS])) - 0.08 - 0.02 * across
+    track.intent = max(track.intent, rise, 3.0 * approach)
 
 
 @subroutine
 def _follow(state: State, track: Record, time: float) -> None:
     rim, seen = track.rim, track.evidence
-    rims.predict(rim, time, _BRAKING if track.unseen > 0.0 else 1.0)
+    is_moving = track.unseen == 0.0 or track.confidence == 0.0
+    rims.predict(rim, time, 1.0 if is_moving else _BRAKING)
     points = state.nearby[: _points_near(state, rim, state.clocks[0].used, 2 * _PERIOD, math.inf)]
-    rims.correct(rim, points, 2)
+    if is_moving:
+        rims.correct(rim, points, seen.trust, 2)
     evidence.gather(seen, rim, points, _PERIOD)
-    sectors, share = evidence.coverage(seen, seen.found)
     travel = rims.speed_of(rim) * _PERIOD
-    is_seen = sectors >= _PART_SECTORS and share > _PART_SHARE
-    track.unseen = 0.0 if is_seen else track.unseen + _PERIOD
-    if _is_whole(track):
-        track.proof += travel
-        if track.proof > _PROOF:
-            track.confidence = 1.0
+    track.unseen = 0.0 if evidence.shows_part(seen) else track.unseen + _PERIOD
+    if evidence.shows_whole(seen, rim):
+        _credit(track, travel)
     if track.confidence == 0.0:
-        track.alive = track.unseen < _TRIAL_SECONDS
-    elif is_seen:
-        track.confidence = 1.0
+        track.trial += _PERIOD
+        track.alive = track.unseen < _TRIAL_SECONDS and track.trial < _LONGEST_TRIAL
+    elif track.unseen == 0.0:
+        track.confidence = min(track.confidence + _PERIOD * _RECOVERY, 1.0)
     else:
-        track.confidence -= (1 - CONFIDENT) * (_PERIOD / _STILL_SECONDS + travel / (0.5 * rim.state[RADIUS]))
+        lost = _PERIOD / _STILL_SECONDS + travel / (_COAST * rim.state[RADIUS])
+        track.confidence -= (1 - CONFIDENT) * lost
         track.alive = track.confidence > 0.3
     track.alive = track.alive and _is_plausible(rim, state.size)
 
@@ -120,45 +157,73 @@ def _follow(state: State, track: Record, time: float) -> None:
 @subroutine
 def _propose(state: State, circle: Vector, time: float) -> None:
     new = state.tracks[_TRACKS]
-    rims.start(new.rim, circle, 0.0, time)
-    points = state.nearby[: _points_near(state, new.rim, 0, _FIRST_SECONDS, _FIRST_POINTS * circle[2])]
-    if len(points) < 2 * circle[2]:
+    rim, seen = new.rim, new.evidence
+    rims.start(rim, circle, 0.0, time)
+    points = state.nearby[: _points_near(state, rim, 0, _FIRST_SECONDS, _FIRST_POINTS * circle[2])]
+    if len(points) < _FEWEST * circle[2]:
         return
     seconds = max(time - points[-1].t, 1e-4)
-    rims.start(new.rim, circle, 4.0 / seconds, time)
-    rims.correct(new.rim, points, 5)
-    evidence.fade(new.evidence, 0.0)
-    evidence.gather(new.evidence, new.rim, points, seconds)
-    sectors, share = evidence.coverage(new.evidence, new.evidence.contrast)
-    if sectors < 8 or share < 0.55 or not _is_plausible(new.rim, state.size):
+    rims.start(rim, circle, 4.0 / seconds, time)
+    evidence.fade(seen, 0.0)
+    rims.correct(rim, points, seen.trust, 5)
+    evidence.gather(seen, rim, points, seconds)
+    if not (evidence.covers(seen, seen.contrast, _NEW_COST, _NEW_SECTORS, _NEW_SHARE) and _is_plausible(rim, state.size)):
         return
-    new.alive, new.confidence, new.proof, new.unseen = True, 0.0, 0.0, 0.0
+    new.alive, new.confidence, new.proof, new.unseen, new.intent, new.trial = True, 0.0, 0.0, 0.0, 0.0, 0.0
+    write(new.origin, read(rim.state))
+    is_whole = evidence.shows_whole(seen, rim)
+    if is_whole:
+        _credit(new, min(rims.speed_of(rim) * seconds, _PROOF * _HEAD_START))
     place, least = 0, math.inf
     for index in range(_TRACKS):
         track = state.tracks[index]
-        if track.alive and track.unseen == 0.0 and _is_same(track.rim, read(new.rim.state)):
-            return
-        worth = track.alive * (1.0 + 1e6 * track.confidence + track.proof)
+        worth = track.alive * (1.0 + 1e3 * track.confidence + track.proof / (1 + track.proof) + min(track.intent, 1) - track.unseen)
+        if track.alive and _is_same(track.rim, read(rim.state)):
+            if track.confidence > 0.0 and track.unseen > 0.0 and abs(rim.state[RADIUS] / track.rim.state[RADIUS] - 1) < 0.15:
+                _take_over(new, track)
+                worth = -1.0
+            elif track.unseen == 0.0 and (not is_whole or evidence.shows_whole(track.evidence, track.rim)):
+                return
         if worth < least:
             place, least = index, worth
     state.tracks[place] = new
 
 
+@inline
+def _take_over(heir: Record, old: Record) -> None:
+    heir.intent, heir.confidence = max(heir.intent, old.intent), max(heir.confidence, old.confidence)
+    heir.proof = max(heir.proof, old.proof)
+    write(heir.origin, read(old.origin))
+    old.alive = False
+
+
+@subroutine
+def _merge(state: State) -> None:
+    clock = state.clocks[0]
+    for index in range(_TRACKS):
+        heir = state.tracks[index]
+        if not (_is_held(heir) and evidence.shows_whole(heir.evidence, heir.rim)):
+            continue
+        x, y, radius = read(heir.rim.state)
+        for other in range(_TRACKS):
+            old = state.tracks[other]
+            if other == index or not old.alive:
+                continue
+            apart = math.hypot(x - old.rim.state[X], y - old.rim.state[Y]) / radius
+            alike = abs(old.rim.state[RADIUS] / radius - 1) < 0.35
+            if _is_same(old.rim, (x, y, radius)) or (alike and apart < _REACH and old.confidence > 0 and not evidence.shows_whole(old.evidence, old.rim) and heir.proof < 2 * radius and heir.proof < old.proof):
+                _take_over(heir, old)
+                if clock.shown == other:
+                    clock.shown = index
+
+
 @subroutine
 def _choose(state: State) -> None:
     clock = state.clocks[0]
+    _merge(state)
     for index in range(_TRACKS):
         track, shown = state.tracks[index], state.tracks[clock.shown]
-        if index == clock.shown or not (track.alive and track.confidence >= CONFIDENT):
-            continue
-        if not (shown.alive and shown.confidence >= CONFIDENT):
-            clock.shown = index
-        elif _is_same(shown.rim, read(track.rim.state)):
-            if track.unseen < shown.unseen:
-                shown.alive, clock.shown = False, index
-            else:
-                track.alive = False
-        elif track.unseen == 0.0 and track.rim.state[RADIUS] > 1.2 * shown.rim.state[RADIUS]:
+        if _is_held(track) and (not _is_held(shown) or min(track.intent, 1.5) > shown.intent + _MARGIN):
             clock.shown = index
 
 
@@ -169,7 +234,10 @@ def _report(state: State, fix: Record) -> None:
         return
     own = track.rim.state
     fix.x, fix.y = own[X] + _LATENCY * own[SPEED_X], own[Y] + _LATENCY * own[SPEED_Y]
-    x, y = (own[X] - state.size[0] / 2) / state.size[0], (own[Y] - state.size[1] / 2) / state.size[0]
+    x, y = (
+        (own[X] - state.size[0] / 2) / state.size[0],
+        (own[Y] - state.size[1] / 2) / state.size[0],
+    )
     stretch = (own[OVAL_COS] * (x * x - y * y) + own[OVAL_SIN] * 2 * x * y) / (x * x + y * y + 0.01)
     fix.radius = (own[RADIUS] + _LATENCY * own[GROWTH]) * (1.0 - stretch)
     fix.confidence = track.confidence
