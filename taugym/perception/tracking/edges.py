@@ -15,10 +15,13 @@ from taugym.jit.compiled import index as unsigned
 from taugym.jit.compiled import inline, subroutine
 
 KEPT = 8192  # the latest points
-_SUPPORT_UPDATES, _LEAST_SUPPORT = 5, 2  # how lately, and how many of 3 × 3 pixels, fired alike
-_BURST_UPDATES = 14.0  # for which an edge's further events are no news
+_SUPPORT_UPDATES = 4
+_LEAST_SUPPORT = 2  # how lately, and how many of 3 × 3 pixels, fired alike
+_BURST_UPDATES = 22.0  # for which an edge's further events are no news
 _REACH = 4  # pixels, of the window that gives an edge's direction
-_LEAST_PIXELS, _LEAST_ELONGATION = 2.5, 0.3
+_LEAST_PIXELS = 2.0
+_LEAST_ELONGATION = 0.3
+_BLOB_PIXELS = 12.0
 _ACROSS = np.arange(simd.WIDTH, dtype=np.float32) - _REACH
 _WINDOW = np.float32(np.hypot(_ACROSS, _ACROSS[: 2 * _REACH + 1, None]) < _REACH + 0.5)
 
@@ -56,7 +59,7 @@ def point_at(edges: Edges, number: int) -> Record:
 
 
 @subroutine
-def _normal(crossed: FloatArray, x: int, y: int, sign: int) -> tuple[float, float]:
+def _orient(point: Record, crossed: FloatArray, x: int, y: int, sign: int) -> bool:
     """The pixels that an edge has just crossed lie along it, however fast it is."""
     mass = first = second = simd.splat(0.0)
     for row in range(len(_WINDOW)):
@@ -65,16 +68,19 @@ def _normal(crossed: FloatArray, x: int, y: int, sign: int) -> tuple[float, floa
         mass, first, second = mass + recent, first + recent * down, second + recent * down**2
     total, across = simd.total(mass), simd.load(_ACROSS, 0)
     if total < _LEAST_PIXELS * _BURST_UPDATES:
-        return 0.0, 0.0
+        return False
     sum_x, sum_y = simd.total(mass * across), simd.total(first)
     xx = simd.total(mass * across * across) - sum_x * sum_x / total
     yy = simd.total(second) - sum_y * sum_y / total
     xy = simd.total(first * across) - sum_x * sum_y / total
     elongation = math.sqrt((xx - yy) ** 2 + 4.0 * xy * xy)
     if elongation <= _LEAST_ELONGATION * (xx + yy):
-        return 0.0, 0.0
+        point.normal_x = point.normal_y = 0.0
+        return bool(total > _BLOB_PIXELS * _BURST_UPDATES)
     cos = min(max((yy - xx) / elongation, -1.0), 1.0)  # of twice the normal's angle
-    return math.sqrt(0.5 + 0.5 * cos), math.copysign(math.sqrt(0.5 - 0.5 * cos), -xy)
+    point.normal_x = math.sqrt(0.5 + 0.5 * cos)
+    point.normal_y = math.copysign(math.sqrt(0.5 - 0.5 * cos), -xy)
+    return True
 
 
 @inline
@@ -91,8 +97,7 @@ def add_event(edges: Edges, event: Record) -> None:
     if is_first:
         point = point_at(edges, edges.count[0])
         point.t, point.x, point.y, point.polarity = event.t / 1e6, x, y, sign
-        point.normal_x, point.normal_y = _normal(edges.crossed, x, y, sign)
-        edges.count[0] += 1
+        edges.count[0] += _orient(point, edges.crossed, x, y, sign)
 
 
 @subroutine

@@ -16,12 +16,17 @@ _MEMORY_SECONDS = 0.15
 _LEAST_YIELD = 0.3  # points for each pixel swept, in a sector that is seen
 _LEAST_POINTS = 0.8
 _STRAY_COST = 0.3
-_DISTRUST = 2.0
-_WHOLE_SECTORS = 10
+_DISTRUST = 1.5
+_OUTSIDE = 0.5
+_INSIDE = 4.0
+_TRUST_BASE = 1.0
+_COVER_SECONDS = 0.4
+_COVER_LEVEL = 0.15
+_WHOLE_SECTORS = 9.5
 _WHOLE_SHARE = 0.75
 _MOST_STRAYS = 0.3
-_MOST_OVAL = 0.08
-_PART_SECTORS = 5
+_MOST_OVAL = 3.0
+_PART_SECTORS = 3.5
 _PART_SHARE = 0.3
 
 _BY_SECTOR = np.float64, SECTORS
@@ -30,6 +35,8 @@ EVIDENCE = record_type(
     found=_BY_SECTOR,  # points on the rim
     contrast=_BY_SECTOR,  # those of a bright disc, less those of a dark one
     strays=_BY_SECTOR,  # points on the disc's face, which is plain unless something covers it
+    clutter=_BY_SECTOR,
+    cover=np.float64,
     trust=_BY_SECTOR,  # the weight in a fit
 )
 
@@ -41,8 +48,9 @@ def fade(evidence: Record, kept: float) -> None:
         evidence.found[sector] *= kept
         evidence.contrast[sector] *= kept
         evidence.strays[sector] *= kept
-        found = evidence.found[sector] + 1.0
-        evidence.trust[sector] = found**2 / (found**2 + (_DISTRUST * evidence.strays[sector]) ** 2)
+        evidence.clutter[sector] *= kept
+        found = evidence.found[sector] + _TRUST_BASE
+        evidence.trust[sector] = found**2 / (found**2 + (_DISTRUST * evidence.clutter[sector]) ** 2)
 
 
 @subroutine
@@ -53,32 +61,59 @@ def gather(evidence: Record, rim: Record, points: Array, seconds: float) -> None
     for sector in range(SECTORS):
         outward = rims.outward_speed(rim, _COS[sector], _SIN[sector])
         evidence.swept[sector] += abs(outward) * seconds * arc
+    evidence.cover *= math.exp(-seconds / _COVER_SECONDS)
     for point in points:
         miss, x, y = rims.locate(rim, point)
         sector = rims.sector_of(x, y)
         if abs(miss) < tolerance and rims.lies_along(point, x, y):
             advances = rims.outward_speed(rim, x, y) > 0.0
-            evidence.found[sector] += 1.0
+            evidence.found[sector] += rims.agreement(rim, point, x, y)
             evidence.contrast[sector] += point.polarity if advances else -point.polarity
-        elif miss < -tolerance:
-            evidence.strays[sector] += 1.0
+        else:
+            if miss < -tolerance:
+                evidence.strays[sector] += 1.0
+                evidence.cover += (point.normal_x != 0 or point.normal_y != 0) / (
+                    math.pi * rim.state[RADIUS] ** 2
+                )
+            if miss > -_INSIDE * tolerance:
+                evidence.clutter[sector] += 1.0 if miss < -tolerance else _OUTSIDE
 
 
 @subroutine
-def covers(evidence: Record, points: Array, stray_cost: float, sectors: int, share: float) -> bool:
+def covers(
+    evidence: Record, points: Array, stray_cost: float, sectors: float, share: float
+) -> bool:
     """Whether so many sectors have enough `points`, and they make up this share of the sweep."""
     count, seen, swept = 0, 0.0, 0.0
     for sector in range(SECTORS):
         swept += evidence.swept[sector]
         needed = max(_LEAST_YIELD * evidence.swept[sector], _LEAST_POINTS)
-        if abs(points[sector]) > needed + stray_cost * evidence.strays[sector]:
+        if abs(points[sector]) > needed + stray_cost * evidence.clutter[sector]:
             count, seen = count + 1, seen + evidence.swept[sector]
     return count >= sectors and seen > share * swept
 
 
 @inline
 def shows_part(evidence: Record) -> bool:
-    return covers(evidence, evidence.found, _STRAY_COST, _PART_SECTORS, _PART_SHARE)
+    return covers(
+        evidence, evidence.found, _STRAY_COST, _PART_SECTORS, _PART_SHARE * (1.0 - hidden(evidence))
+    )
+
+
+@inline
+def hidden(evidence: Record) -> float:
+    return float(evidence.cover**2 / (evidence.cover**2 + _COVER_LEVEL**2))
+
+
+@inline
+def shade_of(evidence: Record) -> float:
+    contrast, found = 0.0, 1e-9
+    for sector in range(SECTORS):
+        contrast, found = (
+            contrast + evidence.contrast[sector],
+            found + abs(evidence.contrast[sector]),
+        )
+    return contrast / found
 
 
 @subroutine
@@ -88,6 +123,6 @@ def shows_whole(evidence: Record, rim: Record) -> bool:
         found, strays = found + evidence.found[sector], strays + evidence.strays[sector]
     return (
         strays < _MOST_STRAYS * found
-        and math.hypot(rim.state[OVAL_COS], rim.state[OVAL_SIN]) < _MOST_OVAL
+        and math.hypot(rim.state[OVAL_COS], rim.state[OVAL_SIN]) < _MOST_OVAL * rims.usual_oval(rim)
         and covers(evidence, evidence.contrast, 0.0, _WHOLE_SECTORS, _WHOLE_SHARE)
     )

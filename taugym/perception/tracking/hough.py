@@ -6,13 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from taugym.core.arrays import Array, IntArray, Record
+from taugym.jit.compiled import index as unsigned
 from taugym.jit.compiled import inline, subroutine
 from taugym.jit.vectors import Vector
 from taugym.perception.tracking.rim import LEAST_RADIUS, MOST_RADIUS, SECTORS, sector_of
 
 _RADII = np.geomspace(1.1 * LEAST_RADIUS, MOST_RADIUS / 1.1, 9)
 _CELLS = 0.35 * _RADII  # pixels; a normal's error moves a vote further on a larger circle
-_LEAST_DIRECTIONS = 7
+_PER_PIXEL = 1 / _CELLS
+_LEAST_DIRECTIONS = 7.5
 _BITS = np.array([number.bit_count() for number in range(256)], np.uint8)
 
 
@@ -35,7 +37,7 @@ def vote(votes: Votes, point: Record, size: tuple[int, int]) -> None:
             x, y = point.x - _RADII[band] * out_x, point.y - _RADII[band] * out_y
             if not (0.0 <= x < size[0] and 0.0 <= y < size[1]):
                 break
-            row, column = int(y / _CELLS[band]), int(x / _CELLS[band])
+            row, column = unsigned(y * _PER_PIXEL[band]), unsigned(x * _PER_PIXEL[band])
             bits = votes.cells[band, row, column] | bit
             votes.cells[band, row, column] = bits
             # Texture and thin lines give both polarities from one direction, and a rim gives one.

@@ -5,25 +5,40 @@ import math
 import numpy as np
 
 from taugym.core.arrays import Array, FloatArray, Record, record_type
-from taugym.jit.compiled import inline, subroutine
+from taugym.jit.compiled import inline, stack_array, subroutine
 
 LEAST_RADIUS, MOST_RADIUS, SECTORS = 8.0, 56.0, 16
-# A tilted disc is an ellipse, whose radius swings by these shares with twice the angle.
 X, Y, RADIUS, SPEED_X, SPEED_Y, GROWTH, OVAL_COS, OVAL_SIN = range(8)
-_SIZE, _RATES = 8, 3
-_ALIGNED = 0.85  # the least cosine between an edge's normal and the rim's
-_POINT_ERROR = 0.8  # pixels; neighbours err alike, so this is more than their scatter
-_OVAL, _OVAL_SECONDS = 0.025, 1.0
-_ACCELERATION, _SWERVE = 60.0, 12.0  # in radii a second², and in speeds a second
-_DEPTH = 260.0  # pixels; a step in depth changes the radius by radius / this of a step sideways
+_AXES, _MEASURED, _SIZE = 3, 8, 11
+_SUMS = _MEASURED**2
+_ALIGNED = 0.9
+_POINT_ERROR = 0.8
+_OVAL = 0.012
+_OVAL_SIDE = 0.04
+_OVAL_SECONDS = 1.0
+_JERK = 60.0
+_JERK_SPEED = 20.0
+_JERK_SECONDS = 0.1
+_ACCELERATION = 1.0
+_SWERVE = 0.3
+_FAST = 600.0
+_DEPTH = 200.0
+_TOL = 1.0
+_TOL_RADIUS = 0.015
+_TOL_SPEED = 0.0015
+_GATE = 1.3
+_DOUBT = 1.0
+_SURE_SPEED = 25.0
+_CONTRARY = 0.8
 
 RIM = record_type(
     t=np.float64,
     state=(np.float64, _SIZE),
     covariance=(np.float64, (_SIZE, _SIZE)),
+    off_axis=np.float64,
+    shade=np.float64,  # 1 if it is brighter than what is behind it, and -1 if darker
     prior=(np.float64, _SIZE),  # this and the rest are room for a correction's sums
     prior_information=(np.float64, (_SIZE, _SIZE)),
-    pull=(np.float64, _SIZE),
 )
 
 
@@ -38,7 +53,9 @@ def sector_of(x: float, y: float) -> int:
 @inline
 def speed_of(rim: Record) -> float:
     """Pixels a second, of the rim's fastest part."""
-    return math.hypot(rim.state[SPEED_X], rim.state[SPEED_Y]) + abs(float(rim.state[GROWTH]))
+    return math.sqrt(rim.state[SPEED_X] ** 2 + rim.state[SPEED_Y] ** 2) + abs(
+        float(rim.state[GROWTH])
+    )
 
 
 @inline
@@ -49,7 +66,12 @@ def outward_speed(rim: Record, out_x: float, out_y: float) -> float:
 @inline
 def tolerance_of(rim: Record) -> float:
     """Pixels by which a point of the rim may miss it. Pixels differ in latency, so speed adds."""
-    return float(1.1 + 0.02 * rim.state[RADIUS] + 0.0015 * speed_of(rim))
+    return float(_TOL + _TOL_RADIUS * rim.state[RADIUS] + _TOL_SPEED * speed_of(rim))
+
+
+@inline
+def usual_oval(rim: Record) -> float:
+    return float(_OVAL + _OVAL_SIDE * rim.off_axis)
 
 
 @inline
@@ -59,7 +81,7 @@ def locate(rim: Record, point: Record) -> tuple[float, float, float]:
     x = point.x - state[X] - state[SPEED_X] * since
     y = point.y - state[Y] - state[SPEED_Y] * since
     distance = math.sqrt(x * x + y * y) + 1e-9
-    x, y = x / distance, y / distance
+    x, y = x * (1.0 / distance), y * (1.0 / distance)
     oval = 1.0 + state[OVAL_COS] * (x * x - y * y) + state[OVAL_SIN] * 2.0 * x * y
     return distance - (state[RADIUS] + state[GROWTH] * since) * oval, x, y
 
@@ -69,15 +91,23 @@ def lies_along(point: Record, out_x: float, out_y: float) -> bool:
     return bool(abs(point.normal_x * out_x + point.normal_y * out_y) > _ALIGNED)
 
 
+@inline
+def agreement(rim: Record, point: Record, out_x: float, out_y: float) -> float:
+    expected = min(max(outward_speed(rim, out_x, out_y) / _SURE_SPEED, -1.0), 1.0) * rim.shade
+    return float(1.0 + min(_CONTRARY, 1.0) * min(expected * point.polarity, 0.0))
+
+
 @subroutine
 def start(rim: Record, circle: tuple[float, float, float], speed: float, time: float) -> None:
     """A rough guess. `speed` says how fast the rim may be, in any direction."""
-    rim.t = time
+    rim.t, rim.shade = time, 0.0
     rim.state[:], rim.covariance[:] = 0.0, 0.0
-    for axis in range(_RATES):
+    for axis in range(_AXES):
+        share = 0.2 if axis == RADIUS else 1.0
         rim.state[axis], rim.covariance[axis, axis] = circle[axis], (0.3 * circle[2]) ** 2
-        rim.covariance[axis + _RATES, axis + _RATES] = (speed * (0.2 if axis == RADIUS else 1)) ** 2
-    rim.covariance[OVAL_COS, OVAL_COS] = rim.covariance[OVAL_SIN, OVAL_SIN] = _OVAL**2
+        rim.covariance[axis + _AXES, axis + _AXES] = (speed * share) ** 2
+        rim.covariance[axis + _MEASURED, axis + _MEASURED] = (5.0 * speed * share) ** 2
+    rim.covariance[OVAL_COS, OVAL_COS] = rim.covariance[OVAL_SIN, OVAL_SIN] = usual_oval(rim) ** 2
 
 
 @inline
@@ -92,64 +122,85 @@ def _blend(rim: Record, target: int, keep: float, source: int, add: float) -> No
 
 
 @subroutine
-def predict(rim: Record, time: float, kept_speed: float) -> None:
-    seconds, radius = time - rim.t, rim.state[RADIUS]
-    rim.t, sideways = time, _ACCELERATION * radius + _SWERVE * speed_of(rim)
-    for axis in range(_RATES):
-        rate, change = axis + _RATES, sideways * seconds
-        _blend(rim, rate, kept_speed, rate, 0.0)
-        rim.covariance[rate, rate] += (change * (radius / _DEPTH if axis == RADIUS else 1.0)) ** 2
+def predict(rim: Record, time: float, braking: float) -> None:
+    seconds, radius, speed = time - rim.t, rim.state[RADIUS], speed_of(rim)
+    speed *= 1.0 + speed / _FAST
+    rim.t = time
+    for axis in range(_AXES):
+        rate, change = axis + _AXES, axis + _MEASURED
+        noise = seconds * (radius / _DEPTH if axis == RADIUS else 1.0) ** 2
+        _blend(rim, change, math.exp(-seconds * (1.0 / _JERK_SECONDS + braking)), change, 0.0)
+        rim.covariance[change, change] += noise * (_JERK * radius + _JERK_SPEED * speed) ** 2
+        _blend(rim, rate, math.exp(-seconds * braking), change, seconds)
+        rim.covariance[rate, rate] += noise * (_ACCELERATION * radius + _SWERVE * speed) ** 2
         _blend(rim, axis, 1.0, rate, seconds)
     for part in (OVAL_COS, OVAL_SIN):
         _blend(rim, part, 1.0 - seconds / _OVAL_SECONDS, part, 0.0)
-        rim.covariance[part, part] += 2.0 * seconds / _OVAL_SECONDS * _OVAL**2
+        rim.covariance[part, part] += 2.0 * seconds / _OVAL_SECONDS * usual_oval(rim) ** 2
 
 
 @subroutine
 def _invert(matrix: FloatArray) -> None:
     """Gauss-Jordan elimination in place, which a positive definite matrix allows unpivoted."""
+    lead = stack_array(np.float64, _SIZE)
     for pivot in range(_SIZE):
-        scale, matrix[pivot, pivot] = 1.0 / matrix[pivot, pivot], 1.0
+        scale = 1.0 / matrix[pivot, pivot]
         for column in range(_SIZE):
-            matrix[pivot, column] *= scale
+            lead[column] = scale * matrix[pivot, column]
         for row in range(_SIZE):
-            if row != pivot:
-                factor, matrix[row, pivot] = matrix[row, pivot], 0.0
-                for column in range(_SIZE):
-                    matrix[row, column] -= factor * matrix[pivot, column]
+            factor = matrix[row, pivot]
+            for column in range(_SIZE):
+                matrix[row, column] -= factor * lead[column]
+            matrix[row, pivot] = -factor * scale
+        for column in range(_SIZE):
+            matrix[pivot, column] = scale if column == pivot else lead[column]
 
 
 @subroutine
 def _refit(rim: Record, points: Array, trust: FloatArray, gate: float) -> None:
     """One Gauss-Newton step, in which Tukey's weights leave out points beyond the `gate`."""
-    information, radius = rim.covariance, rim.state[RADIUS]
+    radius, sums, pull = (
+        rim.state[RADIUS],
+        stack_array(np.float64, _SUMS),
+        stack_array(np.float64, _SIZE),
+    )
+    for at in range(_SUMS):
+        sums[at] = 0.0
     for row in range(_SIZE):
-        rim.pull[row] = 0.0
-        for column in range(_SIZE):
-            information[row, column] = rim.prior_information[row, column]
-            rim.pull[row] += information[row, column] * (rim.prior[column] - rim.state[column])
+        pull[row] = 0.0
     for point in points:
         miss, x, y = locate(rim, point)
         if abs(miss) < gate and lies_along(point, x, y):
-            weight = trust[sector_of(x, y)] * ((1.0 - (miss / gate) ** 2) / _POINT_ERROR) ** 2
-            since = point.t - rim.t
-            oval = radius * (x * x - y * y), radius * 2.0 * x * y
+            weight = trust[sector_of(x, y)] * agreement(rim, point, x, y)
+            weight *= (1.0 - (miss * (1.0 / gate)) ** 2) ** 2 * (1.0 / _POINT_ERROR**2)
+            since, oval = point.t - rim.t, (radius * (x * x - y * y), radius * 2.0 * x * y)
             slope = x, y, 1.0, x * since, y * since, since, oval[0], oval[1]
-            for row in range(_SIZE):
-                rim.pull[row] += weight * slope[row] * miss
-                for column in range(_SIZE):
-                    information[row, column] += weight * slope[row] * slope[column]
-    _invert(information)
+            for row in range(_MEASURED):
+                pull[row] += weight * slope[row] * miss
+                for column in range(_MEASURED):
+                    sums[row * _MEASURED + column] += weight * slope[row] * slope[column]
     for row in range(_SIZE):
         for column in range(_SIZE):
-            rim.state[row] += rim.covariance[row, column] * rim.pull[column]
+            known = rim.covariance[row, column] = rim.prior_information[row, column]
+            pull[row] += known * (rim.prior[column] - rim.state[column])
+    for row in range(_MEASURED):
+        for column in range(_MEASURED):
+            rim.covariance[row, column] += sums[row * _MEASURED + column]
+    _invert(rim.covariance)
+    for row in range(_SIZE):
+        for column in range(_SIZE):
+            rim.state[row] += rim.covariance[row, column] * pull[column]
+
+
+@inline
+def doubt_of(rim: Record) -> float:
+    return math.sqrt(rim.covariance[X, X] + rim.covariance[Y, Y])
 
 
 @inline
 def gate_of(rim: Record) -> float:
     """Pixels from the rim within which its points are sought."""
-    doubt = math.sqrt(rim.covariance[X, X] + rim.covariance[Y, Y])
-    return tolerance_of(rim) + min(doubt, 0.3 * float(rim.state[RADIUS]))
+    return _GATE * (tolerance_of(rim) + min(_DOUBT * doubt_of(rim), 0.3 * float(rim.state[RADIUS])))
 
 
 @subroutine
@@ -163,5 +214,5 @@ def correct(rim: Record, points: Array, trust: FloatArray, steps: int) -> None:
             rim.prior_information[row, column] = both / 2  # rounding must not build up a skew
     _invert(rim.prior_information)
     for _ in range(steps):
-        _refit(rim, points, trust, 1.3 * gate)
-        gate = (gate + tolerance_of(rim)) / 2
+        _refit(rim, points, trust, gate)
+        gate = (gate + _GATE * tolerance_of(rim)) / 2

@@ -32,13 +32,20 @@ _FEWEST = 1.5
 _PROOF = 1.5
 _HEAD_START = 0.6
 _NEW_COST = 0.3
-_NEW_SECTORS = 8
+_NEW_SECTORS = 7.5
 _NEW_SHARE = 0.55
 _STILL_SECONDS = 2.0
 _TRIAL_SECONDS = 0.05
 _LONGEST_TRIAL = 0.5
-_BRAKING = 0.9
-_COAST = 1.0
+_BRAKING = 20.0
+_HIDDEN_BRAKING = 2.0
+_COAST = 0.4
+_HIDDEN_COAST = 2.0
+_STOPPING = 1.5
+_DEAD = 0.1
+_AGAIN_SECONDS = 0.04
+_AGAIN_COST = 0.5
+_AGAIN_SECTORS = 4.5
 _RECOVERY = 3.0
 _SLOPE = 0.25
 _MARGIN = 0.08
@@ -52,6 +59,7 @@ TRACK = record_type(
     confidence=np.float64,  # 0 until the whole rim has been seen
     proof=np.float64,  # pixels that it has moved as a whole
     unseen=np.float64,  # seconds
+    pace=np.float64,
     trial=np.float64,
     intent=np.float64,
     origin=(np.float64, 3),
@@ -82,7 +90,7 @@ class State(NamedTuple):
 @subroutine
 def _points_near(state: State, rim: Record, first: int, seconds: float, wanted: float) -> int:
     """The latest points on and round a disc, newest first, until `wanted` lie along its rim."""
-    gate, newest, count = 1.3 * rims.gate_of(rim), state.edges.count[0] - 1, 0
+    gate, newest, count = rims.gate_of(rim) + 1.5, state.edges.count[0] - 1, 0
     reach = 1.1 * rim.state[RADIUS] + gate + rims.speed_of(rim) * seconds
     for number in range(newest, max(first - 1, newest - KEPT), -1):
         point = point_at(state.edges, number)
@@ -129,28 +137,59 @@ def _credit(track: Record, travel: float) -> None:
     track.intent = max(track.intent, rise, 3.0 * approach)
 
 
+@inline
+def _off_axis(rim: Record, size: tuple[int, int]) -> tuple[float, float]:
+    half = max(size[0], size[1]) / 2
+    return (rim.state[X] - size[0] / 2) / half, (rim.state[Y] - size[1] / 2) / half
+
+
+@subroutine
+def _look_again(state: State, track: Record) -> None:
+    state.tracks[_TRACKS] = track
+    new = state.tracks[_TRACKS]
+    rim, seen = new.rim, new.evidence
+    points = state.nearby[
+        : _points_near(state, rim, 0, _AGAIN_SECONDS, _FIRST_POINTS * rim.state[RADIUS])
+    ]
+    if len(points) < 8:
+        return
+    rims.correct(rim, points, seen.trust, 3)
+    evidence.fade(seen, 0.0)
+    evidence.gather(seen, rim, points, rim.t - points[-1].t)
+    if evidence.covers(seen, seen.found, _AGAIN_COST, _AGAIN_SECTORS, 0.0):
+        seen.cover = track.evidence.cover
+        track.rim, track.evidence = rim, seen
+
+
 @subroutine
 def _follow(state: State, track: Record, time: float) -> None:
     rim, seen = track.rim, track.evidence
     is_moving = track.unseen == 0.0 or track.confidence == 0.0
-    rims.predict(rim, time, 1.0 if is_moving else _BRAKING)
+    hidden = evidence.hidden(seen)
+    x, y = _off_axis(rim, state.size)
+    rim.off_axis = math.sqrt(x * x + y * y)
+    rims.predict(rim, time, 0.0 if is_moving else _BRAKING + hidden * (_HIDDEN_BRAKING - _BRAKING))
     points = state.nearby[: _points_near(state, rim, state.clocks[0].used, 2 * _PERIOD, math.inf)]
     if is_moving:
         rims.correct(rim, points, seen.trust, 2)
     evidence.gather(seen, rim, points, _PERIOD)
-    travel = rims.speed_of(rim) * _PERIOD
+    if not is_moving and state.clocks[0].updates % 2:
+        _look_again(state, track)
     track.unseen = 0.0 if evidence.shows_part(seen) else track.unseen + _PERIOD
     if evidence.shows_whole(seen, rim):
-        _credit(track, travel)
+        _credit(track, rims.speed_of(rim) * _PERIOD)
+        rim.shade += 0.1 * (evidence.shade_of(seen) - rim.shade)
     if track.confidence == 0.0:
         track.trial += _PERIOD
         track.alive = track.unseen < _TRIAL_SECONDS and track.trial < _LONGEST_TRIAL
     elif track.unseen == 0.0:
         track.confidence = min(track.confidence + _PERIOD * _RECOVERY, 1.0)
+        track.pace = rims.speed_of(rim) / rim.state[RADIUS]
     else:
-        lost = _PERIOD / _STILL_SECONDS + travel / (_COAST * rim.state[RADIUS])
+        coast = _COAST + hidden * (_HIDDEN_COAST - _COAST)
+        lost = _PERIOD / _STILL_SECONDS + _PERIOD * max(track.pace - _STOPPING, 0.0) / coast
         track.confidence -= (1 - CONFIDENT) * lost
-        track.alive = track.confidence > 0.3
+        track.alive = track.confidence > _DEAD
     track.alive = track.alive and _is_plausible(rim, state.size)
 
 
@@ -163,26 +202,51 @@ def _propose(state: State, circle: Vector, time: float) -> None:
     if len(points) < _FEWEST * circle[2]:
         return
     seconds = max(time - points[-1].t, 1e-4)
+    x, y = _off_axis(rim, state.size)
+    rim.off_axis, seen.cover = math.sqrt(x * x + y * y), 0.0
     rims.start(rim, circle, 4.0 / seconds, time)
     evidence.fade(seen, 0.0)
     rims.correct(rim, points, seen.trust, 5)
     evidence.gather(seen, rim, points, seconds)
-    if not (evidence.covers(seen, seen.contrast, _NEW_COST, _NEW_SECTORS, _NEW_SHARE) and _is_plausible(rim, state.size)):
+    if not (
+        evidence.covers(seen, seen.contrast, _NEW_COST, _NEW_SECTORS, _NEW_SHARE)
+        and _is_plausible(rim, state.size)
+    ):
         return
-    new.alive, new.confidence, new.proof, new.unseen, new.intent, new.trial = True, 0.0, 0.0, 0.0, 0.0, 0.0
+    new.alive, new.confidence, new.proof, new.unseen, new.intent, new.trial = (
+        True,
+        0.0,
+        0.0,
+        0.0,
+        0.0,
+        0.0,
+    )
     write(new.origin, read(rim.state))
+    rim.shade, new.pace = evidence.shade_of(seen), 0.0
     is_whole = evidence.shows_whole(seen, rim)
     if is_whole:
         _credit(new, min(rims.speed_of(rim) * seconds, _PROOF * _HEAD_START))
     place, least = 0, math.inf
     for index in range(_TRACKS):
         track = state.tracks[index]
-        worth = track.alive * (1.0 + 1e3 * track.confidence + track.proof / (1 + track.proof) + min(track.intent, 1) - track.unseen)
+        worth = track.alive * (
+            1.0
+            + 1e3 * track.confidence
+            + track.proof / (1 + track.proof)
+            + min(track.intent, 1)
+            - track.unseen
+        )
         if track.alive and _is_same(track.rim, read(rim.state)):
-            if track.confidence > 0.0 and track.unseen > 0.0 and abs(rim.state[RADIUS] / track.rim.state[RADIUS] - 1) < 0.15:
+            if (
+                track.confidence > 0.0
+                and track.unseen > 0.0
+                and abs(rim.state[RADIUS] / track.rim.state[RADIUS] - 1) < 0.15
+            ):
                 _take_over(new, track)
                 worth = -1.0
-            elif track.unseen == 0.0 and (not is_whole or evidence.shows_whole(track.evidence, track.rim)):
+            elif track.unseen == 0.0 and (
+                not is_whole or evidence.shows_whole(track.evidence, track.rim)
+            ):
                 return
         if worth < least:
             place, least = index, worth
@@ -191,7 +255,10 @@ def _propose(state: State, circle: Vector, time: float) -> None:
 
 @inline
 def _take_over(heir: Record, old: Record) -> None:
-    heir.intent, heir.confidence = max(heir.intent, old.intent), max(heir.confidence, old.confidence)
+    heir.intent, heir.confidence = (
+        max(heir.intent, old.intent),
+        max(heir.confidence, old.confidence),
+    )
     heir.proof = max(heir.proof, old.proof)
     write(heir.origin, read(old.origin))
     old.alive = False
@@ -211,7 +278,14 @@ def _merge(state: State) -> None:
                 continue
             apart = math.hypot(x - old.rim.state[X], y - old.rim.state[Y]) / radius
             alike = abs(old.rim.state[RADIUS] / radius - 1) < 0.35
-            if _is_same(old.rim, (x, y, radius)) or (alike and apart < _REACH and old.confidence > 0 and not evidence.shows_whole(old.evidence, old.rim) and heir.proof < 2 * radius and heir.proof < old.proof):
+            if _is_same(old.rim, (x, y, radius)) or (
+                alike
+                and apart < _REACH
+                and old.confidence > 0
+                and not evidence.shows_whole(old.evidence, old.rim)
+                and heir.proof < 2 * radius
+                and heir.proof < old.proof
+            ):
                 _take_over(heir, old)
                 if clock.shown == other:
                     clock.shown = index
@@ -223,7 +297,9 @@ def _choose(state: State) -> None:
     _merge(state)
     for index in range(_TRACKS):
         track, shown = state.tracks[index], state.tracks[clock.shown]
-        if _is_held(track) and (not _is_held(shown) or min(track.intent, 1.5) > shown.intent + _MARGIN):
+        if _is_held(track) and (
+            not _is_held(shown) or min(track.intent, 1.5) > shown.intent + _MARGIN
+        ):
             clock.shown = index
 
 
@@ -249,9 +325,13 @@ def _update(state: State, time: float) -> None:
     for track in state.tracks[:_TRACKS]:
         if track.alive:
             _follow(state, track, time)
+    shown = state.tracks[clock.shown]
+    x, y, radius = read(shown.rim.state)
+    reach = 1.2 * radius * (_is_held(shown) and evidence.shows_whole(shown.evidence, shown.rim))
     for number in range(max(clock.used, edges.count[0] - KEPT), edges.count[0]):
         point = point_at(edges, number)
-        if point.normal_x or point.normal_y:
+        is_known = (point.x - x) ** 2 + (point.y - y) ** 2 < reach**2
+        if (point.normal_x or point.normal_y) and not is_known:
             hough.vote(state.votes, point, state.size)
     circle = hough.take_best(state.votes)
     if circle[2]:
