@@ -28,6 +28,11 @@ _MOST_STRAYS = 0.3
 _MOST_OVAL = 3.0
 _PART_SECTORS = 3.5
 _PART_SHARE = 0.3
+_HALF_COST = 0.3
+_HALF_SECTORS = 7.5
+_HALF_SHARE = 0.5
+_ARC_COST = 0.5
+_ARC_SECTORS = 4.5
 
 _BY_SECTOR = np.float64, SECTORS
 EVIDENCE = record_type(
@@ -96,12 +101,16 @@ def covers(
 @inline
 def shows_part(evidence: Record) -> bool:
     return covers(
-        evidence, evidence.found, _STRAY_COST, _PART_SECTORS, _PART_SHARE * (1.0 - hidden(evidence))
+        evidence,
+        evidence.found,
+        _STRAY_COST,
+        _PART_SECTORS,
+        _PART_SHARE * (1.0 - covered(evidence)),
     )
 
 
 @inline
-def hidden(evidence: Record) -> float:
+def covered(evidence: Record) -> float:
     return float(evidence.cover**2 / (evidence.cover**2 + _COVER_LEVEL**2))
 
 
@@ -126,3 +135,13 @@ def shows_whole(evidence: Record, rim: Record) -> bool:
         and math.hypot(rim.state[OVAL_COS], rim.state[OVAL_SIN]) < _MOST_OVAL * rims.usual_oval(rim)
         and covers(evidence, evidence.contrast, 0.0, _WHOLE_SECTORS, _WHOLE_SHARE)
     )
+
+
+@inline
+def shows_arc(evidence: Record) -> bool:
+    return covers(evidence, evidence.found, _ARC_COST, _ARC_SECTORS, 0.0)
+
+
+@inline
+def shows_half(evidence: Record) -> bool:
+    return covers(evidence, evidence.contrast, _HALF_COST, _HALF_SECTORS, _HALF_SHARE)

@@ -30,6 +30,8 @@ class Votes(NamedTuple):
 
 @subroutine
 def vote(votes: Votes, point: Record, size: tuple[int, int]) -> None:
+    if not (point.normal_x or point.normal_y):
+        return
     for side in (-1.0, 1.0):
         out_x, out_y = side * point.normal_x, side * point.normal_y
         bit = 1 << (sector_of(out_x, out_y) + SECTORS * (point.polarity > 0))

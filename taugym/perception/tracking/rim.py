@@ -6,6 +6,7 @@ import numpy as np
 
 from taugym.core.arrays import Array, FloatArray, Record, record_type
 from taugym.jit.compiled import inline, stack_array, subroutine
+from taugym.jit.vectors import Vector, moved, read
 
 LEAST_RADIUS, MOST_RADIUS, SECTORS = 8.0, 56.0, 16
 X, Y, RADIUS, SPEED_X, SPEED_Y, GROWTH, OVAL_COS, OVAL_SIN = range(8)
@@ -23,6 +24,8 @@ _ACCELERATION = 1.0
 _SWERVE = 0.3
 _FAST = 600.0
 _DEPTH = 200.0
+_LATENCY = 0.003
+_MIDDLE = 0.2
 _TOL = 1.0
 _TOL_RADIUS = 0.015
 _TOL_SPEED = 0.0015
@@ -70,6 +73,24 @@ def tolerance_of(rim: Record) -> float:
 
 
 @inline
+def _off_axis(rim: Record, size: tuple[int, int]) -> tuple[float, float]:
+    half = max(size[0], size[1]) / 2
+    return (rim.state[X] - size[0] / 2) / half, (rim.state[Y] - size[1] / 2) / half
+
+
+@inline
+def circle_of(rim: Record, size: tuple[int, int]) -> Vector:
+    """The circle that the disc would make just now if it faced the camera.
+
+    A tilt stretches it along the line from the image's middle, and leaves it as wide across that.
+    """
+    x, y, radius = moved(read(rim.state), read(rim.state[SPEED_X:]), _LATENCY)
+    right, down = _off_axis(rim, size)
+    stretch = rim.state[OVAL_COS] * (right**2 - down**2) + rim.state[OVAL_SIN] * 2.0 * right * down
+    return x, y, radius * (1.0 - stretch / (right**2 + down**2 + _MIDDLE**2))
+
+
+@inline
 def usual_oval(rim: Record) -> float:
     return float(_OVAL + _OVAL_SIDE * rim.off_axis)
 
@@ -98,7 +119,7 @@ def agreement(rim: Record, point: Record, out_x: float, out_y: float) -> float:
 
 
 @subroutine
-def start(rim: Record, circle: tuple[float, float, float], speed: float, time: float) -> None:
+def start(rim: Record, circle: Vector, speed: float, time: float, size: tuple[int, int]) -> None:
     """A rough guess. `speed` says how fast the rim may be, in any direction."""
     rim.t, rim.shade = time, 0.0
     rim.state[:], rim.covariance[:] = 0.0, 0.0
@@ -107,6 +128,7 @@ def start(rim: Record, circle: tuple[float, float, float], speed: float, time: f
         rim.state[axis], rim.covariance[axis, axis] = circle[axis], (0.3 * circle[2]) ** 2
         rim.covariance[axis + _AXES, axis + _AXES] = (speed * share) ** 2
         rim.covariance[axis + _MEASURED, axis + _MEASURED] = (5.0 * speed * share) ** 2
+    rim.off_axis = math.hypot(*_off_axis(rim, size))
     rim.covariance[OVAL_COS, OVAL_COS] = rim.covariance[OVAL_SIN, OVAL_SIN] = usual_oval(rim) ** 2
 
 
@@ -122,10 +144,10 @@ def _blend(rim: Record, target: int, keep: float, source: int, add: float) -> No
 
 
 @subroutine
-def predict(rim: Record, time: float, braking: float) -> None:
+def predict(rim: Record, time: float, braking: float, size: tuple[int, int]) -> None:
     seconds, radius, speed = time - rim.t, rim.state[RADIUS], speed_of(rim)
     speed *= 1.0 + speed / _FAST
-    rim.t = time
+    rim.t, rim.off_axis = time, math.hypot(*_off_axis(rim, size))
     for axis in range(_AXES):
         rate, change = axis + _AXES, axis + _MEASURED
         noise = seconds * (radius / _DEPTH if axis == RADIUS else 1.0) ** 2

@@ -8,7 +8,7 @@ from taugym.events import Events, as_events
 from taugym.events.columns import check_inside, check_order
 from taugym.events.types import Size, sensor_size
 from taugym.perception.tracking.fix import FIX, PERIOD_US
-from taugym.perception.tracking.tracks import State, track
+from taugym.perception.tracking.tracks import State, track_events
 
 MAX_SECONDS = 3600  # in one step
 
@@ -55,5 +55,5 @@ class CircleTracker:
         if (span := end_us - int(self._state.clocks["now"][0])) > MAX_SECONDS * 10**6:
             raise UsageError(f"One step spans {span / 1e6:,.0f} s; the limit is {MAX_SECONDS} s.")
         fixes, self._latest = np.zeros(span // PERIOD_US, FIX), end_us
-        track(self._state, events, fixes)
+        track_events(self._state, events, fixes)
         return fixes
