@@ -16,6 +16,9 @@ _MEMORY_SECONDS = 0.15
 _LEAST_YIELD = 0.3  # points for each pixel swept, in a sector that is seen
 _LEAST_POINTS = 0.8
 _STRAY_COST = 0.3
+_JUST_SECONDS = 0.012
+_SILENT_YIELD = 0.12
+_SILENT_POINTS = 1.0
 _DISTRUST = 1.5
 _OUTSIDE = 0.5
 _INSIDE = 4.0
@@ -42,6 +45,8 @@ EVIDENCE = record_type(
     strays=_BY_SECTOR,  # points on the disc's face, which is plain unless something covers it
     clutter=_BY_SECTOR,
     cover=np.float64,
+    just_swept=np.float64,
+    just_found=np.float64,
     trust=_BY_SECTOR,  # the weight in a fit
 )
 
@@ -63,15 +68,19 @@ def gather(evidence: Record, rim: Record, points: Array, seconds: float) -> None
     """Add what the points of the last `seconds` say."""
     tolerance, arc = rims.tolerance_of(rim), math.tau * rim.state[RADIUS] / SECTORS
     fade(evidence, math.exp(-seconds * (rims.speed_of(rim) / _MEMORY_PIXELS + 1 / _MEMORY_SECONDS)))
+    kept = math.exp(-seconds / _JUST_SECONDS)
+    evidence.just_swept, evidence.just_found = kept * evidence.just_swept, kept * evidence.just_found
     for sector in range(SECTORS):
         outward = rims.outward_speed(rim, _COS[sector], _SIN[sector])
         evidence.swept[sector] += abs(outward) * seconds * arc
+        evidence.just_swept += abs(outward) * seconds * arc
     evidence.cover *= math.exp(-seconds / _COVER_SECONDS)
     for point in points:
         miss, x, y = rims.locate(rim, point)
         sector = rims.sector_of(x, y)
         if abs(miss) < tolerance and rims.lies_along(point, x, y):
             advances = rims.outward_speed(rim, x, y) > 0.0
+            evidence.just_found += 1.0
             evidence.found[sector] += rims.agreement(rim, point, x, y)
             evidence.contrast[sector] += point.polarity if advances else -point.polarity
         else:
@@ -100,6 +109,8 @@ def covers(
 
 @inline
 def shows_part(evidence: Record) -> bool:
+    if evidence.just_found + _SILENT_POINTS < _SILENT_YIELD * evidence.just_swept * (1.0 - covered(evidence)):
+        return False
     return covers(
         evidence,
         evidence.found,

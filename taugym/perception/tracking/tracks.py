@@ -83,9 +83,9 @@ def _admit(state: State, new: Record) -> None:
     for index in range(_TRACKS):
         old = state.tracks[index]
         distance, unlike = _apart(new, old)
-        if old.is_alive and distance + unlike < _SAME and old.obscured == 0.0:
-            if old.is_whole or not new.is_whole:
-                return
+        is_as_good = old.is_alive and old.obscured == 0.0 and old.is_whole >= new.is_whole
+        if is_as_good and distance + unlike < _SAME:
+            return
         worth = old.is_alive * (
             1.0 + old.confidence + old.is_whole + min(old.intent, 1.0) - old.obscured / 4
         )
