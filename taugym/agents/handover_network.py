@@ -42,6 +42,11 @@ class HandoverFeatures(BaseFeaturesExtractor):
         rays = torch.cat([circles[..., :2] - self.center, 0 * radius + EYE.camera.focal], dim=-1)
         return rays * (EYE.paddle_radius / radius) @ self.axes + self.eye
 
+    def _cover(self, paddle: torch.Tensor, hand: torch.Tensor) -> torch.Tensor:
+        """Near 1 when the hand lies on the line from the eye to the paddle."""
+        rays = [(each - self.eye) / _length(each - self.eye) for each in (paddle, hand)]
+        return (-(_length(rays[0] - rays[1]) / 0.2).square()).exp()
+
     def _after_delay(self, observations: dict[str, torch.Tensor]) -> list[torch.Tensor]:
         """How the paddle will stand to the hand when this step's command acts, and from then on."""
         target, forecast, limits = (observations[k] for k in ("target", "forecast", "limits"))
@@ -104,7 +109,7 @@ class HandoverFeatures(BaseFeaturesExtractor):
             (age / 0.15).clamp(max=2) - 0.5,
             2 * (_length(gap) < 0.04).float() * (age / 0.15).clamp(max=1),
             (10 * (gap * velocities[:, 3]).sum(dim=-1, keepdim=True) / _length(gap)).tanh(),
-            target[:, 4:5] - 1,
+            self._cover(paddle, hand[:, :3]) if self._looks_ahead else target[:, 4:5] - 1,
             *(self._after_delay(observations) if self._looks_ahead else ()),
             seen,
         ]

@@ -30,6 +30,7 @@ from taugym.jit.vectors import Vector
 from taugym.perception.tracking.fix import CONFIDENT
 from taugym.perception.tracking.handover import EventCircles, HandoverPerception
 from taugym.robots import arm
+from taugym.robots.blind_spot import NOTHING
 from taugym.robots.eye import EYE, Eye
 
 _CALIBRATION = "intrinsics", "eye_position", "eye_angles", "paddle_radius"
@@ -175,7 +176,9 @@ class ICub(RealBatchedEnv):
         options = self.options
         self._lens = Lens(options.sensor_size, options.intrinsics, options.distortion)
         self._eye = Eye(EYE.camera, options.eye_position, options.eye_angles, options.paddle_radius)
-        tracker = EventCircles(1, size=options.sensor_size, restate=self._as_simulated)
+        tracker = EventCircles(
+            1, size=options.sensor_size, restate=self._as_simulated, blind_spots=self._blind_spots
+        )
         self._perception = HandoverPerception(
             tracker, options.load_forecaster(), 1, options.memory, options.sensor_size
         )
@@ -191,6 +194,12 @@ class ICub(RealBatchedEnv):
     def _as_simulated(self, circles: FloatArray) -> FloatArray:
         """Policies and forecasters know one eye, so circles are restated in its pixels."""
         return EYE.circles(self._eye.places(self._lens.ideal_circles(circles, EYE.camera)))
+
+    def _blind_spots(self, hands: FloatArray) -> FloatArray:
+        """With no arm to ask, the hand's place is a stand-in, which hides nothing."""
+        if np.array_equal(hands[0], RESTING_HAND):
+            return NOTHING[None]
+        return self._lens.real_circles(self._eye.blind_spots(hands), EYE.camera)
 
     def _live_rig(self) -> SingleRig:
         options = self.options

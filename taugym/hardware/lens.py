@@ -86,6 +86,18 @@ class Lens:
             [centers[:, 0], np.linalg.norm(ideal - centers, axis=-1).mean(axis=1)]
         )
 
+    def real_circles(self, circles: FloatArray, camera: Camera) -> FloatArray:
+        """A pinhole's (..., 3) circles through this lens, with their radii only roughly right."""
+        (fx, fy, cx, cy), flat = self.intrinsics, circles.reshape(-1, 3)
+        rays = np.c_[(flat[:, :2] - camera.center) / camera.focal, np.ones(len(flat))]
+        # Past the image a distortion's polynomial folds back, so it is held at its value there.
+        past = np.maximum(np.abs(rays[:, :2] * (fx / cx, fy / cy)).max(axis=1, keepdims=True), 1)
+        rays[:, :2] /= past
+        still, matrix = np.zeros(3), _matrix(*self.intrinsics)
+        points = cv2.projectPoints(rays, still, still, matrix, self.coefficients)[0][:, 0]
+        points = (points - (cx, cy)) * past + (cx, cy)
+        return np.c_[points, flat[:, 2] * fx / camera.focal].reshape(circles.shape)
+
 
 class Rectifier:
     """Turns a lens's frames into those of a pinhole `view`, black where the lens does not look."""

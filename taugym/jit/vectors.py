@@ -81,3 +81,15 @@ def oriented(roll: float, pitch: float, yaw: float) -> Axes:
     ahead, up = moved(scaled(ahead, cos), up, -sin), moved(scaled(up, cos), ahead, sin)
     cos, sin = math.cos(roll), math.sin(roll)
     return ahead, moved(scaled(left, cos), up, sin), moved(scaled(up, cos), left, -sin)
+
+
+@inline
+def joint_between(start: Vector, end: Vector, first: float, second: float, way: Vector) -> Vector:
+    """Where two bones of these lengths meet, bent toward `way`. They stretch if they must."""
+    span = between(start, end)
+    squared, out = dot(span, span) + 1e-12, cross(cross(span, way), span)
+    share = 0.5 + (first**2 - second**2) / (2 * squared)
+    if squared > (first + second) ** 2:
+        share = first / (first + second)
+    bend = math.sqrt(max(first**2 - share**2 * squared, 0.0) / (dot(out, out) + 1e-12))
+    return moved(moved(start, span, share), out, bend)

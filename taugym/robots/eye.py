@@ -10,6 +10,7 @@ from taugym.core.arrays import FloatArray
 from taugym.core.camera import Camera
 from taugym.jit.compiled import kernel
 from taugym.jit.vectors import Axes, Vector, oriented
+from taugym.robots.arm_shape import OUTLINE_RADII, outlines
 
 CONFIDENT = 0.5  # below this confidence the paddle is in doubt, and no arm may move
 _LEAST_RADIUS, _LEAST_DEPTH = 1.0, 0.02
@@ -35,12 +36,22 @@ class Eye:
         ahead, left, up = np.array(_oriented(*map(float, self.angles)))
         return np.array([-left, -up, ahead])
 
-    def circles(self, places: FloatArray) -> FloatArray:
-        """(..., 3) places of a paddle that faces the camera, as (x, y, radius) in pixels."""
+    def circles(self, places: FloatArray, radius: FloatArray | None = None) -> FloatArray:
+        """(..., 3) places of a paddle that faces the camera, as (x, y, radius) in pixels.
+
+        Args:
+            places: In metres.
+            radius: Metres, for discs other than the paddle.
+        """
         seen = (places - np.array(self.position)) @ self.axes.T
         scale = self.camera.focal / np.maximum(seen[..., 2:], _LEAST_DEPTH)
         centers = seen[..., :2] * scale + self.camera.center
-        return np.concatenate([centers, self.paddle_radius * scale], axis=-1)
+        radii = scale * (self.paddle_radius if radius is None else radius)
+        return np.concatenate([centers, radii], axis=-1)
+
+    def blind_spots(self, hands: FloatArray) -> FloatArray:
+        """What the arm hides with its hand at each of n places, as (n, capsules, 2, 3) circles."""
+        return self.circles(outlines(hands), OUTLINE_RADII)
 
     def places(self, circles: FloatArray) -> FloatArray:
         """The inverse of `circles`. Further numbers after (x, y, radius) are ignored."""

@@ -12,6 +12,7 @@ from taugym.jit.vectors import (
     Vector,
     between,
     dot,
+    joint_between,
     moved,
     oriented,
     read,
@@ -19,7 +20,7 @@ from taugym.jit.vectors import (
     upright,
     within,
 )
-from taugym.sim.worlds.build import enclose, joint_between, limb_end, place_limb
+from taugym.sim.worlds.build import enclose, limb_end, place_limb
 from taugym.sim.worlds.model import CLOTHES, GROUP_SIZE, Surface, World
 
 STRIDE = 0.75  # for two steps, in body heights, like every length here

@@ -13,6 +13,7 @@ from taugym.core.arrays import Array, FloatArray, IntArray, Record, record_type
 from taugym.jit import simd
 from taugym.jit.compiled import index as unsigned
 from taugym.jit.compiled import inline, subroutine
+from taugym.robots.blind_spot import hides
 
 KEPT = 8192  # the latest points
 _SUPPORT_UPDATES = 4
@@ -84,7 +85,7 @@ def _orient(point: Record, crossed: FloatArray, x: int, y: int, sign: int) -> bo
 
 
 @inline
-def add_event(edges: Edges, event: Record) -> None:
+def add_event(edges: Edges, event: Record, blind_spot: FloatArray) -> None:
     x, y, sign, support = np.int64(event.x), np.int64(event.y), 2 * np.int64(event.p) - 1, 0
     for row in range(3):
         for column in range(3):
@@ -94,7 +95,7 @@ def add_event(edges: Edges, event: Record) -> None:
         return
     is_first = edges.crossed[y + _REACH, x + _REACH] * sign <= 0.0
     edges.crossed[y + _REACH, x + _REACH] = sign * _BURST_UPDATES
-    if is_first:
+    if is_first and not hides(blind_spot, x, y):
         point = point_at(edges, edges.count[0])
         point.t, point.x, point.y, point.polarity = event.t / 1e6, x, y, sign
         edges.count[0] += _orient(point, edges.crossed, x, y, sign)

@@ -7,10 +7,9 @@ import numpy as np
 from taugym.core.arrays import Array, Record, record_type
 from taugym.jit.compiled import inline, subroutine
 from taugym.perception.tracking import rim as rims
-from taugym.perception.tracking.rim import OVAL_COS, OVAL_SIN, RADIUS, SECTORS
+from taugym.perception.tracking.rim import OVAL_COS, OVAL_SIN, RADIUS
+from taugym.robots.blind_spot import SECTOR_COS, SECTOR_SIN, SECTORS
 
-_ANGLES = (np.arange(SECTORS) + 0.5) * math.tau / SECTORS
-_COS, _SIN = np.cos(_ANGLES), np.sin(_ANGLES)
 _MEMORY_PIXELS = 4.0
 _MEMORY_SECONDS = 0.15
 _LEAST_YIELD = 0.3  # points for each pixel swept, in a sector that is seen
@@ -22,7 +21,7 @@ _SILENT_POINTS = 1.0
 _DISTRUST = 1.5
 _OUTSIDE = 0.5
 _INSIDE = 4.0
-_TRUST_BASE = 1.0
+_TRUST_BASE = 1.5
 _COVER_SECONDS = 0.4
 _COVER_LEVEL = 0.15
 _WHOLE_SECTORS = 9.5
@@ -36,6 +35,9 @@ _HALF_SECTORS = 7.5
 _HALF_SHARE = 0.5
 _ARC_COST = 0.5
 _ARC_SECTORS = 4.5
+_PART_RELIEF = 0.6
+_HALF_RELIEF = 0.8
+_HIDDEN_COVER = 0.6
 
 _BY_SECTOR = np.float64, SECTORS
 EVIDENCE = record_type(
@@ -44,6 +46,8 @@ EVIDENCE = record_type(
     contrast=_BY_SECTOR,  # those of a bright disc, less those of a dark one
     strays=_BY_SECTOR,  # points on the disc's face, which is plain unless something covers it
     clutter=_BY_SECTOR,
+    open=_BY_SECTOR,  # 0 in the blind spot, and else 1
+    in_view=np.float64,  # the mean of that
     cover=np.float64,
     just_swept=np.float64,
     just_found=np.float64,
@@ -69,9 +73,14 @@ def gather(evidence: Record, rim: Record, points: Array, seconds: float) -> None
     tolerance, arc = rims.tolerance_of(rim), math.tau * rim.state[RADIUS] / SECTORS
     fade(evidence, math.exp(-seconds * (rims.speed_of(rim) / _MEMORY_PIXELS + 1 / _MEMORY_SECONDS)))
     kept = math.exp(-seconds / _JUST_SECONDS)
-    evidence.just_swept, evidence.just_found = kept * evidence.just_swept, kept * evidence.just_found
+    evidence.just_swept, evidence.just_found = (
+        kept * evidence.just_swept,
+        kept * evidence.just_found,
+    )
     for sector in range(SECTORS):
-        outward = rims.outward_speed(rim, _COS[sector], _SIN[sector])
+        outward = (
+            rims.outward_speed(rim, SECTOR_COS[sector], SECTOR_SIN[sector]) * evidence.open[sector]
+        )
         evidence.swept[sector] += abs(outward) * seconds * arc
         evidence.just_swept += abs(outward) * seconds * arc
     evidence.cover *= math.exp(-seconds / _COVER_SECONDS)
@@ -109,20 +118,29 @@ def covers(
 
 @inline
 def shows_part(evidence: Record) -> bool:
-    if evidence.just_found + _SILENT_POINTS < _SILENT_YIELD * evidence.just_swept * (1.0 - covered(evidence)):
+    if evidence.just_found + _SILENT_POINTS < _SILENT_YIELD * evidence.just_swept * (
+        1.0 - covered(evidence)
+    ):
         return False
     return covers(
         evidence,
         evidence.found,
         _STRAY_COST,
-        _PART_SECTORS,
+        _fewer(evidence, _PART_SECTORS, _PART_RELIEF),
         _PART_SHARE * (1.0 - covered(evidence)),
     )
 
 
 @inline
 def covered(evidence: Record) -> float:
-    return float(evidence.cover**2 / (evidence.cover**2 + _COVER_LEVEL**2))
+    cover = evidence.cover + _HIDDEN_COVER * (1.0 - evidence.in_view)
+    return float(cover**2 / (cover**2 + _COVER_LEVEL**2))
+
+
+@inline
+def _fewer(evidence: Record, sectors: float, relief: float) -> float:
+    """Less is asked of a rim that is partly in the blind spot."""
+    return float(sectors * (1.0 - relief * min(1.0 - evidence.in_view, 0.6)))
 
 
 @inline
@@ -150,9 +168,17 @@ def shows_whole(evidence: Record, rim: Record) -> bool:
 
 @inline
 def shows_arc(evidence: Record) -> bool:
-    return covers(evidence, evidence.found, _ARC_COST, _ARC_SECTORS, 0.0)
+    return covers(
+        evidence, evidence.found, _ARC_COST, _fewer(evidence, _ARC_SECTORS, _PART_RELIEF), 0.0
+    )
 
 
 @inline
 def shows_half(evidence: Record) -> bool:
-    return covers(evidence, evidence.contrast, _HALF_COST, _HALF_SECTORS, _HALF_SHARE)
+    return covers(
+        evidence,
+        evidence.contrast,
+        _HALF_COST,
+        _fewer(evidence, _HALF_SECTORS, _HALF_RELIEF),
+        _HALF_SHARE,
+    )

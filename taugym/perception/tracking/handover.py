@@ -18,6 +18,7 @@ from taugym.perception.tracking.forecasters import Forecaster, Lstm, Oracle
 from taugym.perception.tracking.sampling import RADIUS_WEIGHT, TRAIL, foresee, sample
 from taugym.perception.tracking.tracker import CircleTracker
 from taugym.robots import arm
+from taugym.robots.eye import EYE
 
 SHOWN = 5  # samples in `track`
 _PIXELS, _RADIUS, _SECONDS, _RATE = 2000.0, 200.0, 10.0, 1000.0  # past these, values are clipped
@@ -51,7 +52,10 @@ class TrueCircles:
 
 
 class EventCircles:
-    """A tracker for each camera. `restate` takes (n, 3) circles into the default eye's pixels."""
+    """A tracker for each camera.
+
+    `restate` takes (n, 3) circles into the default eye's pixels, and `blind_spots` is as the eye's.
+    """
 
     def __init__(
         self,
@@ -59,20 +63,21 @@ class EventCircles:
         threads: int = 1,
         size: Size = ATIS,
         restate: Callable[[FloatArray], FloatArray] | None = None,
+        blind_spots: Callable[[FloatArray], FloatArray] = EYE.blind_spots,
     ) -> None:
         self._trackers = [CircleTracker(size) for _ in range(count)]
-        self._threads, self._restate = threads, restate
+        self._threads, self._restate, self._blind_spots = threads, restate, blind_spots
 
     def fixes(self, ids: IntArray, reading: Reading) -> Iterator[tuple[slice, Array]]:
         events, clocks = reading.channels["events"], reading.channels["event_clock"].tolist()
-        found = [np.zeros(0, FIX)] * len(ids)
+        found, spots = [np.zeros(0, FIX)] * len(ids), self._blind_spots(reading.channels["hand"])
 
         def fill(start: int, stop: int) -> None:
             for row in range(start, stop):
                 if reading.elapsed[row, 0] == 0:
                     self._trackers[ids[row]].reset(clocks[row])
                 else:
-                    found[row] = self._trackers[ids[row]].step(events[row], clocks[row])
+                    found[row] = self._trackers[ids[row]].step(events[row], clocks[row], spots[row])
 
         spread(fill, len(ids), min(self._threads, len(ids)))
         for row, fixes in enumerate(found):

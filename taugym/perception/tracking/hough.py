@@ -9,12 +9,13 @@ from taugym.core.arrays import Array, IntArray, Record
 from taugym.jit.compiled import index as unsigned
 from taugym.jit.compiled import inline, subroutine
 from taugym.jit.vectors import Vector
-from taugym.perception.tracking.rim import LEAST_RADIUS, MOST_RADIUS, SECTORS, sector_of
+from taugym.perception.tracking.rim import LEAST_RADIUS, MOST_RADIUS, sector_of
+from taugym.robots.blind_spot import SECTORS
 
 _RADII = np.geomspace(1.1 * LEAST_RADIUS, MOST_RADIUS / 1.1, 9)
 _CELLS = 0.35 * _RADII  # pixels; a normal's error moves a vote further on a larger circle
 _PER_PIXEL = 1 / _CELLS
-_LEAST_DIRECTIONS = 7.5
+_LEAST_DIRECTIONS = 6.5
 _BITS = np.array([number.bit_count() for number in range(256)], np.uint8)
 
 

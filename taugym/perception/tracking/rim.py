@@ -8,7 +8,7 @@ from taugym.core.arrays import Array, FloatArray, Record, record_type
 from taugym.jit.compiled import inline, stack_array, subroutine
 from taugym.jit.vectors import Vector, moved, read
 
-LEAST_RADIUS, MOST_RADIUS, SECTORS = 8.0, 56.0, 16
+LEAST_RADIUS, MOST_RADIUS = 8.0, 56.0
 X, Y, RADIUS, SPEED_X, SPEED_Y, GROWTH, OVAL_COS, OVAL_SIN = range(8)
 _AXES, _MEASURED, _SIZE = 3, 8, 11
 _SUMS = _MEASURED**2
@@ -30,9 +30,8 @@ _TOL = 1.0
 _TOL_RADIUS = 0.015
 _TOL_SPEED = 0.0015
 _GATE = 1.3
-_DOUBT = 1.0
+_DOUBT = 0.7
 _SURE_SPEED = 25.0
-_CONTRARY = 0.8
 
 RIM = record_type(
     t=np.float64,
@@ -115,7 +114,7 @@ def lies_along(point: Record, out_x: float, out_y: float) -> bool:
 @inline
 def agreement(rim: Record, point: Record, out_x: float, out_y: float) -> float:
     expected = min(max(outward_speed(rim, out_x, out_y) / _SURE_SPEED, -1.0), 1.0) * rim.shade
-    return float(1.0 + min(_CONTRARY, 1.0) * min(expected * point.polarity, 0.0))
+    return float(1.0 + min(expected * point.polarity, 0.0))
 
 
 @subroutine
@@ -144,13 +143,13 @@ def _blend(rim: Record, target: int, keep: float, source: int, add: float) -> No
 
 
 @subroutine
-def predict(rim: Record, time: float, braking: float, size: tuple[int, int]) -> None:
+def predict(rim: Record, time: float, braking: float, depth: float, size: tuple[int, int]) -> None:
     seconds, radius, speed = time - rim.t, rim.state[RADIUS], speed_of(rim)
     speed *= 1.0 + speed / _FAST
     rim.t, rim.off_axis = time, math.hypot(*_off_axis(rim, size))
     for axis in range(_AXES):
         rate, change = axis + _AXES, axis + _MEASURED
-        noise = seconds * (radius / _DEPTH if axis == RADIUS else 1.0) ** 2
+        noise = seconds * (depth * radius / _DEPTH if axis == RADIUS else 1.0) ** 2
         _blend(rim, change, math.exp(-seconds * (1.0 / _JERK_SECONDS + braking)), change, 0.0)
         rim.covariance[change, change] += noise * (_JERK * radius + _JERK_SPEED * speed) ** 2
         _blend(rim, rate, math.exp(-seconds * braking), change, seconds)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from taugym.core.arrays import Array, Record, record_type
+from taugym.core.arrays import Array, FloatArray, Record, record_type
 from taugym.jit.compiled import inline, subroutine
 from taugym.jit.vectors import Vector, read, write
 from taugym.perception.tracking import evidence
@@ -13,6 +13,7 @@ from taugym.perception.tracking import rim as rims
 from taugym.perception.tracking.edges import KEPT, Edges, point_at
 from taugym.perception.tracking.fix import CONFIDENT, PERIOD_US
 from taugym.perception.tracking.rim import RADIUS, X, Y
+from taugym.robots.blind_spot import SECTORS, mark_open
 
 _PERIOD = PERIOD_US / 1e6
 _FIRST_SECONDS = 0.08
@@ -24,7 +25,7 @@ _PROOF = 1.5
 _HEAD_START = 0.9
 _TRIAL_SECONDS = 0.05
 _BRAKING = 20.0
-_COVERED_BRAKING = 2.0
+_COVERED_BRAKING = 5.0
 _STOPPING = 1.5
 _COAST = 0.6
 _COVERED_COAST = 2.0
@@ -35,6 +36,8 @@ _RECOVERY = 3.0
 _SLOPE = 0.25
 _RADIUS_SLACK = 0.08
 _APPROACH = 3.0
+_COVERED_DEPTH = 0.5
+_HIDDEN_COAST = 10.0
 
 TRACK = record_type(
     rim=rims.RIM,
@@ -57,6 +60,7 @@ class Sight(NamedTuple):
     edges: Edges
     nearby: Array  # room for the points round one rim
     size: tuple[int, int]
+    blind_spot: FloatArray
 
 
 @inline
@@ -129,6 +133,7 @@ def begin(track: Record, sight: Sight, circle: Vector, time: float) -> bool:
     rims.start(rim, circle, _FIRST_PIXELS / seconds, time, sight.size)
     evidence.fade(seen, 0.0)
     rims.correct(rim, points, seen.trust, 4)
+    seen.in_view = mark_open(sight.blind_spot, read(rim.state), seen.open)
     evidence.gather(seen, rim, points, seconds)
     rim.shade, seen.cover = evidence.shade_of(seen), 0.0
     track.confidence = track.proof = track.intent = track.pace = 0.0
@@ -144,7 +149,7 @@ def begin(track: Record, sight: Sight, circle: Vector, time: float) -> bool:
 def _look_again(track: Record, spare: Record, sight: Sight) -> None:
     """Take a fit to the last few updates' points, if that finds an arc."""
     points = sight.nearby[: _collect(sight, track.rim, 0, _AGAIN_SECONDS)]
-    if len(points) < rims.SECTORS / 2:
+    if len(points) < SECTORS / 2:
         return
     spare.rim, spare.evidence = track.rim, track.evidence
     rims.correct(spare.rim, points, spare.evidence.trust, 3)
@@ -164,6 +169,7 @@ def _judge(track: Record) -> None:
         track.pace = rims.speed_of(track.rim) / track.rim.state[RADIUS]
     else:
         coast = _COAST + evidence.covered(track.evidence) * (_COVERED_COAST - _COAST)
+        coast += _HIDDEN_COAST * (1.0 - track.evidence.in_view)
         rate = 1.0 / _STILL_SECONDS + max(track.pace - _STOPPING, 0.0) / coast
         confidence = track.confidence - (1.0 - CONFIDENT) * rate * _PERIOD
     track.confidence = max(confidence, 0.0)
@@ -176,10 +182,12 @@ def follow(track: Record, spare: Record, sight: Sight, first: int, time: float) 
     # With too little of the rim in sight, a fit would follow whatever passes over it.
     is_fitted = on_trial or track.unseen == 0.0
     braking = _BRAKING + evidence.covered(seen) * (_COVERED_BRAKING - _BRAKING)
-    rims.predict(rim, time, 0.0 if is_fitted else braking, sight.size)
+    depth = 1.0 + evidence.covered(seen) * (_COVERED_DEPTH - 1.0)
+    rims.predict(rim, time, 0.0 if is_fitted else braking, depth, sight.size)
     points = sight.nearby[: _collect(sight, rim, first, 2 * _PERIOD)]
     if is_fitted and len(points):
         rims.correct(rim, points, seen.trust, 2)
+    seen.in_view = mark_open(sight.blind_spot, read(rim.state), seen.open)
     evidence.gather(seen, rim, points, _PERIOD)
     if not is_fitted and track.confidence > 0.0 and round(track.age / _PERIOD) % 2:
         _look_again(track, spare, sight)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from taugym.core.arrays import Array, Record, record_type
+from taugym.core.arrays import Array, FloatArray, Record, record_type
 from taugym.jit.compiled import inline, kernel, subroutine
 from taugym.jit.vectors import read
 from taugym.perception.tracking import hough
@@ -22,12 +22,13 @@ from taugym.perception.tracking.track import (
     is_confirmed,
     take_over,
 )
+from taugym.robots.blind_spot import NOTHING
 
 _TRACKS, _MOST_POINTS = 4, 2048
 _VOTING_UPDATES = 16
 _SAME = 0.5
-_NEAR = 0.8
-_ALIKE = 0.15
+_NEAR = 1.1
+_ALIKE = 0.2
 _WHOLE_NEAR = 2.0
 _WHOLE_ALIKE = 0.35
 _MARGIN = 0.06
@@ -50,7 +51,7 @@ class State(NamedTuple):
 
     @classmethod
     def of(cls, size: tuple[int, int]) -> "State":
-        sight = Sight(Edges.of(*size), np.zeros(_MOST_POINTS, POINT), size)
+        sight = Sight(Edges.of(*size), np.zeros(_MOST_POINTS, POINT), size, NOTHING)
         return cls(np.zeros(1, CLOCK), np.zeros(_TRACKS + 1, TRACK), sight, hough.Votes.of(*size))
 
 
@@ -161,12 +162,17 @@ def _report(state: State, fix: Record) -> None:
 
 
 @kernel
-def track_events(state: State, events: Array, fixes: Array) -> None:
-    """One update for each of `fixes`. Events that come after the last count toward the next."""
-    clock, used = state.clocks[0], 0
+def track_events(state: State, events: Array, last_spot: FloatArray, fixes: Array) -> None:
+    """One update for each of `fixes`. Events that come after the last count toward the next.
+
+    The blind spot moves steadily to `last_spot`.
+    """
+    clock, used, spot = state.clocks[0], 0, state.sight.blind_spot
     for index in range(len(fixes) + 1):
+        for at in range(spot.size):
+            spot.flat[at] += (last_spot.flat[at] - spot.flat[at]) / max(len(fixes) - index, 1)
         while used < len(events) and events[used].t <= clock.now + PERIOD_US:
-            add_event(state.sight.edges, events[used])
+            add_event(state.sight.edges, events[used], spot)
             used += 1
         if index < len(fixes):
             clock.now += PERIOD_US

@@ -12,6 +12,7 @@ from taugym.jit.compiled import kernel
 from taugym.jit.rng import normal, reseed, uniform
 from taugym.jit.vectors import read
 from taugym.robots import arm
+from taugym.robots.blind_spot import hidden_shares
 from taugym.robots.eye import EYE
 from taugym.sim.event_sensor import EventSensor
 from taugym.sim.handover.gestures import SCRIPT, trace
@@ -24,7 +25,8 @@ SUBSTEPS = 10
 SUBSTEP = CONTROL_PERIOD / SUBSTEPS
 _REMEMBERED = round(arm.MAX_DELAY / CONTROL_PERIOD) + 2
 _MOMENTS = np.arange(1 - SUBSTEPS, 1) * SUBSTEP  # of a step, back from its end
-_NOISE_MEMORY = 0.9  # from one substep to the next
+_NOISE_MEMORY = 0.97  # from one substep to the next
+_HIDDEN_NOISE = 12.0  # times the cube of the share of the rim that the arm hides
 _FUTURE = np.arange(1, 121) * 0.025  # the seconds ahead that an oracle is shown
 _SETTINGS_STREAM = 2**33  # beyond those of the world and its people
 
@@ -98,12 +100,12 @@ def _move(robots: Array, ids: IntArray, commands: FloatArray) -> None:
 
 
 @kernel
-def _misread(robots: Array, ids: IntArray, circles: FloatArray) -> None:
-    """Errors that drift as a tracker's do, and are half as large in the radius."""
+def _misread(robots: Array, ids: IntArray, hidden: FloatArray, circles: FloatArray) -> None:
+    """Errors that drift and grow as the event tracker's do, and are half as large in the radius."""
     fresh = math.sqrt(1.0 - _NOISE_MEMORY**2)
     for row in range(len(ids)):
         robot = robots[ids[row]]
-        pixels = robot.settings[_CIRCLE_NOISE]
+        pixels = robot.settings[_CIRCLE_NOISE] * (1.0 + _HIDDEN_NOISE * hidden[row] ** 3)
         for substep in range(SUBSTEPS):
             for part in range(3):
                 error = _NOISE_MEMORY * robot.misreading[part] + fresh * normal(robot)
@@ -156,7 +158,10 @@ class HandoverRig:
         limits = self.robots["settings"][ids, :_CIRCLE_NOISE]
         channels = {"hand": hand, "limits": limits, "target_px": circles[:, -1].copy()}
         if self._ranges[_CIRCLE_NOISE, 1]:
-            _misread(self.robots, ids, circles)
+            hidden_shares(
+                EYE.blind_spots(hand), channels["target_px"], hidden := np.empty(len(ids))
+            )
+            _misread(self.robots, ids, hidden, circles)
         channels |= {"circles": circles, "circle_times": times}
         if self.shows_future:
             later = now[:, None] + _FUTURE

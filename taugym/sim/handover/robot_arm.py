@@ -6,24 +6,18 @@ from taugym.core.arrays import Record
 from taugym.core.timing import CONTROL_PERIOD
 from taugym.jit.compiled import inline, subroutine
 from taugym.jit.rng import uniform
-from taugym.jit.vectors import Axes, Vector, between, cross, moved, read, scaled, unit
+from taugym.jit.vectors import Vector, between, moved, read, scaled
 from taugym.robots import arm
+from taugym.robots.arm_shape import FOREARM, THUMB, elbow_and_axes, from_grip
 from taugym.sim.handover.layout import ROBOT_ARM, ROOT_HEIGHT, Label, Paint
-from taugym.sim.worlds.build import joint_between, place, place_limb
+from taugym.sim.worlds.build import place, place_limb
 from taugym.sim.worlds.materials import paint, vary
 from taugym.sim.worlds.model import GROUP_SIZE, Kind, World
 
-_FIRST, _UP = ROBOT_ARM * GROUP_SIZE, (0.0, 0.0, 1.0)
+_FIRST = ROBOT_ARM * GROUP_SIZE
 _SHOULDER = arm.SHOULDER[0], arm.SHOULDER[1], arm.SHOULDER[2] + ROOT_HEIGHT
-_UPPER_ARM, _ELBOW_TO_GRIP = 0.159, 0.242
-_ELBOW_WAY = -0.3, -0.45, -1.0  # down and outward, as `arm.posture` has it
-
-# From the grip, which is in the hollow of the hand: along the forearm, out of the palm, and
-# toward the thumb. Each capsule is its start, its end and its radius.
+_UP = 0.0, 0.0, 1.0
 _PALM, _PALM_HALF = (-0.055, -0.025, 0.0), (0.035, 0.012, 0.034)
-_FOREARM = [(-0.242, 0, 0, -0.15, -0.018, 0, 0.034), (-0.15, -0.018, 0, -0.1, -0.025, 0, 0.024)]
-_THUMB = [(-0.07, -0.015, 0.028, -0.05, 0.012, 0.045, 0.009)]
-_THUMB += [(-0.05, 0.012, 0.045, -0.022, 0.026, 0.045, 0.008)]
 _FINGERS = [
     segment
     for up, tip in ((0.026, 0.04), (0.009, 0.045), (-0.009, 0.04), (-0.026, 0.03))
@@ -32,8 +26,8 @@ _FINGERS = [
         (0.01, -0.022, 1.1 * up, tip, -0.006, 1.2 * up, 0.007),
     )
 ]
-_CAPSULES = np.array([*_FOREARM, *_THUMB, *_FINGERS])
-_COVERED, _PARTS = 1 + len(_FOREARM), 2 + len(_CAPSULES)
+_CAPSULES = np.array([*FOREARM, *THUMB, *_FINGERS])
+_COVERED, _PARTS = 1 + len(FOREARM), 2 + len(_CAPSULES)
 
 
 @subroutine
@@ -58,25 +52,18 @@ def hand_at(robot: Record, time: float) -> Vector:
     return moved(place, between(place, read(robot.hand[substep + 1])), at - substep)
 
 
-@inline
-def _from_grip(grip: Vector, axes: Axes, offset: Vector) -> Vector:
-    return moved(moved(moved(grip, axes[0], offset[0]), axes[1], offset[1]), axes[2], offset[2])
-
-
 @subroutine
-def pose_robot_arm(world: World, grip: Vector) -> None:
-    """The wrist is straight, and the palm faces inward, as for a handshake."""
-    elbow = joint_between(_SHOULDER, grip, _UPPER_ARM, _ELBOW_TO_GRIP, _ELBOW_WAY)
-    along = unit(between(elbow, grip))
-    inward = unit(cross(moved(_UP, (1.0, 0.0, 0.0), -0.5), along))  # steady for a raised forearm
-    axes = along, inward, cross(along, inward)
+def pose_robot_arm(world: World, hand: Vector) -> None:
+    """`hand` is from the robot's root."""
+    elbow, axes = elbow_and_axes(hand)
+    grip, elbow, inward = moved(hand, _UP, ROOT_HEIGHT), moved(elbow, _UP, ROOT_HEIGHT), axes[1]
     place_limb(world.shapes[_FIRST], _SHOULDER, elbow, 0.04, inward)
     for part in range(len(_CAPSULES)):
         capsule = _CAPSULES[part]
         start, end = (
-            _from_grip(grip, axes, read(capsule)),
-            _from_grip(grip, axes, read(capsule[3:])),
+            from_grip(grip, axes, read(capsule)),
+            from_grip(grip, axes, read(capsule[3:])),
         )
         place_limb(world.shapes[_FIRST + 1 + part], start, end, capsule[6], inward)
-    palm = _from_grip(grip, axes, _PALM)
+    palm = from_grip(grip, axes, _PALM)
     place(world.shapes[_FIRST + _PARTS - 1], Kind.BOX.value, palm, axes, _PALM_HALF)

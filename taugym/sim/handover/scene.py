@@ -49,7 +49,7 @@ def _build(worlds: Worlds, casts: Array, index: int, seed: int, texture: int) ->
 def pose_all(world: World, cast: Record, script: Record, robot: Record, time: float) -> None:
     paddle = moved(paddle_at(script, time)[0], _UP, ROOT_HEIGHT)
     pose_giver(world, cast.giver, paddle, script.tremor[0].phase)
-    pose_robot_arm(world, moved(hand_at(robot, time), _UP, ROOT_HEIGHT))
+    pose_robot_arm(world, hand_at(robot, time))
     pose_crossings(world, cast.walkers, cast.crossings, time)
 
 

@@ -85,18 +85,6 @@ def limb_end(shape: Record, side: float) -> Vector:
 
 
 @subroutine
-def joint_between(start: Vector, end: Vector, first: float, second: float, way: Vector) -> Vector:
-    """Where two bones of these lengths meet, bent toward `way`. They stretch if they must."""
-    span = between(start, end)
-    squared, out = dot(span, span) + 1e-12, cross(cross(span, way), span)
-    share = 0.5 + (first**2 - second**2) / (2 * squared)
-    if squared > (first + second) ** 2:
-        share = first / (first + second)
-    bend = math.sqrt(max(first**2 - share**2 * squared, 0.0) / (dot(out, out) + 1e-12))
-    return moved(moved(start, span, share), out, bend)
-
-
-@subroutine
 def add_limb(world: World, start: Vector, end: Vector, radius: float, surface: int) -> None:
     limb = add_shape(world, Kind.CAPSULE.value, start, upright(0.0), (0.0, 0.0, 0.0), surface)
     place_limb(limb, start, end, radius, (0.0, 1.0, 0.0))
