@@ -16,13 +16,11 @@ from taugym.jit.compiled import inline, subroutine
 from taugym.robots.blind_spot import hides
 
 KEPT = 8192  # the latest points
-_SUPPORT_UPDATES = 4
-_LEAST_SUPPORT = 2  # how lately, and how many of 3 × 3 pixels, fired alike
+_SUPPORT_UPDATES, _LEAST_SUPPORT = 4, 2  # how lately, and how many of 3 × 3 pixels, fired alike
 _BURST_UPDATES = 22.0  # for which an edge's further events are no news
 _REACH = 4  # pixels, of the window that gives an edge's direction
-_LEAST_PIXELS = 2.0
-_LEAST_ELONGATION = 0.3
-_BLOB_PIXELS = 12.0
+_LEAST_PIXELS, _LEAST_ELONGATION = 2.0, 0.3  # in that window
+_BLOB_PIXELS = 12.0  # that make a point even with no direction
 _ACROSS = np.arange(simd.WIDTH, dtype=np.float32) - _REACH
 _WINDOW = np.float32(np.hypot(_ACROSS, _ACROSS[: 2 * _REACH + 1, None]) < _REACH + 0.5)
 

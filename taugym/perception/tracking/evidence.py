@@ -10,34 +10,40 @@ from taugym.perception.tracking import rim as rims
 from taugym.perception.tracking.rim import OVAL_COS, OVAL_SIN, RADIUS
 from taugym.robots.blind_spot import SECTOR_COS, SECTOR_SIN, SECTORS
 
-_MEMORY_PIXELS = 4.0
-_MEMORY_SECONDS = 0.15
+_MEMORY_PIXELS = 4.0  # evidence fades over this much travel,
+_MEMORY_SECONDS = 0.125  # or over this time
 _LEAST_YIELD = 0.3  # points for each pixel swept, in a sector that is seen
-_LEAST_POINTS = 0.8
-_STRAY_COST = 0.3
-_JUST_SECONDS = 0.012
-_SILENT_YIELD = 0.12
+_LEAST_POINTS = 0.75
+
+_JUST_SECONDS = 0.012  # a second, brief memory notices at once that a quick rim has gone
+_SILENT_YIELD = 0.14
 _SILENT_POINTS = 1.0
-_DISTRUST = 1.5
-_OUTSIDE = 0.5
-_INSIDE = 4.0
-_TRUST_BASE = 1.5
+
+_CLUTTER_DEPTH = 4.0  # tolerances inside the rim
+_OUTSIDE_CLUTTER = 0.5  # what a point outside it counts for
+_DISTRUST = 1.6  # found points that one of clutter cancels
+_TRUST_BASE = 1.8  # points with which every sector is credited
+
 _COVER_SECONDS = 0.4
-_COVER_LEVEL = 0.15
+_COVER_LEVEL = 0.17  # of `cover`, at which a disc counts as half covered
+_HIDDEN_COVER = 0.6  # that of a rim which is all in the blind spot
+
+# Each degree of sight needs so many sectors, with such a share of the sweep. Clutter costs points,
+# and a blind spot brings relief, except in the whole rim that alone can confirm a track.
 _WHOLE_SECTORS = 9.5
 _WHOLE_SHARE = 0.75
-_MOST_STRAYS = 0.3
-_MOST_OVAL = 3.0
-_PART_SECTORS = 3.5
-_PART_SHARE = 0.3
+_MOST_STRAYS = 0.3  # for each point found
+_MOST_OVAL = 3.0  # times the usual
+_HALF_SECTORS = 8.5
+_HALF_SHARE = 0.55
 _HALF_COST = 0.3
-_HALF_SECTORS = 7.5
-_HALF_SHARE = 0.5
-_ARC_COST = 0.5
-_ARC_SECTORS = 4.5
+_HALF_RELIEF = 0.9
+_PART_SECTORS = 3.9
+_PART_SHARE = 0.3
+_PART_COST = 0.3
 _PART_RELIEF = 0.6
-_HALF_RELIEF = 0.8
-_HIDDEN_COVER = 0.6
+_ARC_SECTORS = 3.9
+_ARC_COST = 0.55
 
 _BY_SECTOR = np.float64, SECTORS
 EVIDENCE = record_type(
@@ -45,10 +51,10 @@ EVIDENCE = record_type(
     found=_BY_SECTOR,  # points on the rim
     contrast=_BY_SECTOR,  # those of a bright disc, less those of a dark one
     strays=_BY_SECTOR,  # points on the disc's face, which is plain unless something covers it
-    clutter=_BY_SECTOR,
+    clutter=_BY_SECTOR,  # points near the rim that are not of it
     open=_BY_SECTOR,  # 0 in the blind spot, and else 1
     in_view=np.float64,  # the mean of that
-    cover=np.float64,
+    cover=np.float64,  # edge points on the face lately, for each of its pixels
     just_swept=np.float64,
     just_found=np.float64,
     trust=_BY_SECTOR,  # the weight in a fit
@@ -98,8 +104,8 @@ def gather(evidence: Record, rim: Record, points: Array, seconds: float) -> None
                 evidence.cover += (point.normal_x != 0 or point.normal_y != 0) / (
                     math.pi * rim.state[RADIUS] ** 2
                 )
-            if miss > -_INSIDE * tolerance:
-                evidence.clutter[sector] += 1.0 if miss < -tolerance else _OUTSIDE
+            if miss > -_CLUTTER_DEPTH * tolerance:
+                evidence.clutter[sector] += 1.0 if miss < -tolerance else _OUTSIDE_CLUTTER
 
 
 @subroutine
@@ -125,7 +131,7 @@ def shows_part(evidence: Record) -> bool:
     return covers(
         evidence,
         evidence.found,
-        _STRAY_COST,
+        _PART_COST,
         _fewer(evidence, _PART_SECTORS, _PART_RELIEF),
         _PART_SHARE * (1.0 - covered(evidence)),
     )
@@ -133,6 +139,7 @@ def shows_part(evidence: Record) -> bool:
 
 @inline
 def covered(evidence: Record) -> float:
+    """From 0 to 1, how much it seems that something is in front of the disc."""
     cover = evidence.cover + _HIDDEN_COVER * (1.0 - evidence.in_view)
     return float(cover**2 / (cover**2 + _COVER_LEVEL**2))
 
@@ -156,6 +163,7 @@ def shade_of(evidence: Record) -> float:
 
 @subroutine
 def shows_whole(evidence: Record, rim: Record) -> bool:
+    """A round rim with a plain face, and with one polarity ahead and the other behind."""
     found = strays = 0.0
     for sector in range(SECTORS):
         found, strays = found + evidence.found[sector], strays + evidence.strays[sector]

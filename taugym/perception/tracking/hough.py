@@ -15,7 +15,7 @@ from taugym.robots.blind_spot import SECTORS
 _RADII = np.geomspace(1.1 * LEAST_RADIUS, MOST_RADIUS / 1.1, 9)
 _CELLS = 0.35 * _RADII  # pixels; a normal's error moves a vote further on a larger circle
 _PER_PIXEL = 1 / _CELLS
-_LEAST_DIRECTIONS = 6.5
+_LEAST_DIRECTIONS = 7
 _BITS = np.array([number.bit_count() for number in range(256)], np.uint8)
 
 

@@ -9,35 +9,40 @@ from taugym.jit.compiled import inline, stack_array, subroutine
 from taugym.jit.vectors import Vector, moved, read
 
 LEAST_RADIUS, MOST_RADIUS = 8.0, 56.0
+# The state. An oval's parts are shares of the radius, and three accelerations come after them.
 X, Y, RADIUS, SPEED_X, SPEED_Y, GROWTH, OVAL_COS, OVAL_SIN = range(8)
 _AXES, _MEASURED, _SIZE = 3, 8, 11
 _SUMS = _MEASURED**2
-_ALIGNED = 0.9
-_POINT_ERROR = 0.8
-_OVAL = 0.012
-_OVAL_SIDE = 0.04
+
+_ALIGNED = 0.9  # the least cosine between an edge's normal and the rim's
+_POINT_ERROR = 0.8  # pixels
+_TOLERANCE = 0.9  # pixels
+_TOLERANCE_BY_RADIUS = 0.014
+_LATENCY_SPREAD = 0.0015  # seconds, among pixels
+_LATENCY = 0.003  # seconds
+_GATE = 1.05  # tolerances
+_GATE_BY_DOUBT = 0.7  # standard deviations of the centre
+_SURE_SPEED = 28.0  # pixels a second, from which an edge's polarity is known
+
+_OVAL = 0.012  # usual in the image's middle
+_OVAL_AT_SIDE = 0.04  # added at its side, where perspective stretches a tilted disc
 _OVAL_SECONDS = 1.0
-_JERK = 60.0
-_JERK_SPEED = 20.0
+_MIDDLE = 0.2  # half widths from the middle, within which a stretch has no direction
+
+# The motion's noise grows with the radius, since near things move far, and with the speed.
+_JERK_BY_RADIUS = 65.0
+_JERK_BY_SPEED = 22.0
 _JERK_SECONDS = 0.1
-_ACCELERATION = 1.0
-_SWERVE = 0.3
-_FAST = 600.0
-_DEPTH = 200.0
-_LATENCY = 0.003
-_MIDDLE = 0.2
-_TOL = 1.0
-_TOL_RADIUS = 0.015
-_TOL_SPEED = 0.0015
-_GATE = 1.3
-_DOUBT = 0.7
-_SURE_SPEED = 25.0
+_SWERVE_BY_RADIUS = 1.1
+_SWERVE_BY_SPEED = 0.3
+_FAST = 600.0  # pixels a second, past which it grows with the speed's square
+_FOCAL = 180.0  # pixels; a radius changes less than the centre moves, by its ratio to this
 
 RIM = record_type(
     t=np.float64,
     state=(np.float64, _SIZE),
     covariance=(np.float64, (_SIZE, _SIZE)),
-    off_axis=np.float64,
+    off_axis=np.float64,  # half widths from the image's middle
     shade=np.float64,  # 1 if it is brighter than what is behind it, and -1 if darker
     prior=(np.float64, _SIZE),  # this and the rest are room for a correction's sums
     prior_information=(np.float64, (_SIZE, _SIZE)),
@@ -68,7 +73,9 @@ def outward_speed(rim: Record, out_x: float, out_y: float) -> float:
 @inline
 def tolerance_of(rim: Record) -> float:
     """Pixels by which a point of the rim may miss it. Pixels differ in latency, so speed adds."""
-    return float(_TOL + _TOL_RADIUS * rim.state[RADIUS] + _TOL_SPEED * speed_of(rim))
+    return float(
+        _TOLERANCE + _TOLERANCE_BY_RADIUS * rim.state[RADIUS] + _LATENCY_SPREAD * speed_of(rim)
+    )
 
 
 @inline
@@ -91,7 +98,7 @@ def circle_of(rim: Record, size: tuple[int, int]) -> Vector:
 
 @inline
 def usual_oval(rim: Record) -> float:
-    return float(_OVAL + _OVAL_SIDE * rim.off_axis)
+    return float(_OVAL + _OVAL_AT_SIDE * rim.off_axis)
 
 
 @inline
@@ -113,6 +120,7 @@ def lies_along(point: Record, out_x: float, out_y: float) -> bool:
 
 @inline
 def agreement(rim: Record, point: Record, out_x: float, out_y: float) -> float:
+    """1, or down to 0 for a point of the wrong polarity for this disc's advance or retreat."""
     expected = min(max(outward_speed(rim, out_x, out_y) / _SURE_SPEED, -1.0), 1.0) * rim.shade
     return float(1.0 + min(expected * point.polarity, 0.0))
 
@@ -144,16 +152,21 @@ def _blend(rim: Record, target: int, keep: float, source: int, add: float) -> No
 
 @subroutine
 def predict(rim: Record, time: float, braking: float, depth: float, size: tuple[int, int]) -> None:
+    """Move on to `time`. `braking` is a rate, and `depth` scales the radius's freedom."""
     seconds, radius, speed = time - rim.t, rim.state[RADIUS], speed_of(rim)
     speed *= 1.0 + speed / _FAST
     rim.t, rim.off_axis = time, math.hypot(*_off_axis(rim, size))
     for axis in range(_AXES):
         rate, change = axis + _AXES, axis + _MEASURED
-        noise = seconds * (depth * radius / _DEPTH if axis == RADIUS else 1.0) ** 2
+        noise = seconds * (depth * radius / _FOCAL if axis == RADIUS else 1.0) ** 2
         _blend(rim, change, math.exp(-seconds * (1.0 / _JERK_SECONDS + braking)), change, 0.0)
-        rim.covariance[change, change] += noise * (_JERK * radius + _JERK_SPEED * speed) ** 2
+        rim.covariance[change, change] += (
+            noise * (_JERK_BY_RADIUS * radius + _JERK_BY_SPEED * speed) ** 2
+        )
         _blend(rim, rate, math.exp(-seconds * braking), change, seconds)
-        rim.covariance[rate, rate] += noise * (_ACCELERATION * radius + _SWERVE * speed) ** 2
+        rim.covariance[rate, rate] += (
+            noise * (_SWERVE_BY_RADIUS * radius + _SWERVE_BY_SPEED * speed) ** 2
+        )
         _blend(rim, axis, 1.0, rate, seconds)
     for part in (OVAL_COS, OVAL_SIN):
         _blend(rim, part, 1.0 - seconds / _OVAL_SECONDS, part, 0.0)
@@ -221,7 +234,9 @@ def doubt_of(rim: Record) -> float:
 @inline
 def gate_of(rim: Record) -> float:
     """Pixels from the rim within which its points are sought."""
-    return _GATE * (tolerance_of(rim) + min(_DOUBT * doubt_of(rim), 0.3 * float(rim.state[RADIUS])))
+    return _GATE * (
+        tolerance_of(rim) + min(_GATE_BY_DOUBT * doubt_of(rim), 0.3 * float(rim.state[RADIUS]))
+    )
 
 
 @subroutine

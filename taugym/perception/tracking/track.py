@@ -16,28 +16,33 @@ from taugym.perception.tracking.rim import RADIUS, X, Y
 from taugym.robots.blind_spot import SECTORS, mark_open
 
 _PERIOD = PERIOD_US / 1e6
-_FIRST_SECONDS = 0.08
-_FIRST_POINTS = 10.0
-_FEWEST_POINTS = 1.5
-_FIRST_PIXELS = 4.0
-_AGAIN_SECONDS = 0.04
-_PROOF = 1.5
-_HEAD_START = 0.9
-_TRIAL_SECONDS = 0.05
-_BRAKING = 20.0
-_COVERED_BRAKING = 5.0
-_STOPPING = 1.5
+_FIRST_SECONDS = 0.08  # of points, for a new track's fit
+_FIRST_POINTS = 10.0  # enough of them, for each pixel of radius
+_FEWEST_POINTS = 1.4
+_FIRST_PIXELS = 4.0  # that it may have moved meanwhile
+_AGAIN_SECONDS = 0.045  # of points, for a rim that has gone out of sight
+
+_PROOF = 1.5  # pixels that a whole rim must move, to be confirmed
+_HEAD_START = 0.9  # the most of that which its first fit can give
+_TRIAL_SECONDS = 0.05  # for which half of it may be missing until then
+
+_BRAKING = 25.0  # a second, of a rim that falls silent: it has probably stopped,
+_COVERED_BRAKING = 6.5  # though less so if it is covered
+_COVERED_DEPTH = 0.5  # of the radius's freedom, since an arc hardly tells it
+
+# An unseen paddle comes into doubt after a time, or after the radii that it would have coasted.
+_STILL_SECONDS = 2.0
+_PART_SECONDS = 2.0  # if under half of it is seen
+_STOPPING = 1.5  # radii a second, from which it can simply have stopped
 _COAST = 0.6
 _COVERED_COAST = 2.0
-_STILL_SECONDS = 2.0
-_PART_SECONDS = 2.0
-_LOST_SECONDS = 1.0
-_RECOVERY = 3.0
-_SLOPE = 0.25
-_RADIUS_SLACK = 0.08
-_APPROACH = 3.0
-_COVERED_DEPTH = 0.5
 _HIDDEN_COAST = 10.0
+_RECOVERY = 3.0  # confidence a second
+_LOST_SECONDS = 1.0  # for which a track with none may still be found again
+
+_SLOPE = 0.25  # of a level path, as perspective may show it
+_RADIUS_SLACK = 0.08
+_APPROACH = 3.0  # radii of rise that count as much as a growth by e
 
 TRACK = record_type(
     rim=rims.RIM,

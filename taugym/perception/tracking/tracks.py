@@ -26,12 +26,13 @@ from taugym.robots.blind_spot import NOTHING
 
 _TRACKS, _MOST_POINTS = 4, 2048
 _VOTING_UPDATES = 16
-_SAME = 0.5
-_NEAR = 1.1
-_ALIKE = 0.2
-_WHOLE_NEAR = 2.0
+# Distances between tracks are in radii, and differences of size are shares.
+_SAME = 0.5  # both together
+_NEAR = 1.1  # for a new arc to carry on a track that is obscured
+_ALIKE = 0.23
+_WHOLE_NEAR = 2.0  # and for a whole rim to do so
 _WHOLE_ALIKE = 0.35
-_MARGIN = 0.06
+_MARGIN = 0.06  # of intent, by which a rival must lead
 _CLEAR_INTENT = 1.0
 _SOME_INTENT = 0.3
 
