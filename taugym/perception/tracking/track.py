@@ -36,7 +36,7 @@ _PART_SECONDS = 2.0  # if under half of it is seen
 _STOPPING = 1.5  # radii a second, from which it can simply have stopped
 _COAST = 0.6
 _COVERED_COAST = 2.0
-_HIDDEN_COAST = 10.0
+_HIDDEN_COAST = 14.0
 _RECOVERY = 3.0  # confidence a second
 _LOST_SECONDS = 1.0  # for which a track with none may still be found again
 

@@ -32,6 +32,7 @@ _NEAR = 1.1  # for a new arc to carry on a track that is obscured
 _ALIKE = 0.23
 _WHOLE_NEAR = 2.0  # and for a whole rim to do so
 _WHOLE_ALIKE = 0.35
+_WANDERING = 6.0  # added to that distance for each second that the track has been obscured
 _MARGIN = 0.06  # of intent, by which a rival must lead
 _CLEAR_INTENT = 1.0
 _SOME_INTENT = 0.3
@@ -73,7 +74,7 @@ def _succeeds(heir: Record, old: Record) -> bool:
         return False
     if is_confirmed(heir):
         is_later = heir.age < old.obscured + 0.1
-        is_near = distance < _WHOLE_NEAR and unlike < _WHOLE_ALIKE
+        is_near = distance < _WHOLE_NEAR + _WANDERING * old.obscured and unlike < _WHOLE_ALIKE
         return bool(heir.is_whole and not old.is_whole and is_later and is_near)
     return bool(heir.age == 0.0 and old.obscured > 0.0 and distance < _NEAR and unlike < _ALIKE)
 
