@@ -148,19 +148,36 @@ def posture(target: Vector) -> FloatArray:
     return angles
 
 
-def step_toward(
-    target: FloatArray,
+@kernel
+def _step_along(
+    targets: FloatArray, most: float, lowest: FloatArray, highest: FloatArray, path: FloatArray
+) -> None:
+    for step in range(len(targets)):
+        angles, wanted, largest = path[step], path[step + 1], 1e-12
+        for joint in range(COUNT):
+            wanted[joint] = angles[joint]
+        reach_for(read(targets[step]), wanted, 2)
+        for joint in range(COUNT):
+            wanted[joint] = min(max(wanted[joint], lowest[joint]), highest[joint])
+            largest = max(largest, abs(wanted[joint] - angles[joint]))
+        share = min(most / largest, 1.0)
+        for joint in range(COUNT):
+            wanted[joint] = angles[joint] + share * (wanted[joint] - angles[joint])
+
+
+def steps_along(
+    targets: FloatArray,
     angles: FloatArray,
     most: float,
     lowest: FloatArray = LOWEST,
     highest: FloatArray = HIGHEST,
 ) -> FloatArray:
-    """The next angles on the way to `target`, of which none has changed by more than `most`."""
-    wanted = angles.copy()
-    reach_for((target[0], target[1], target[2]), wanted, 2)
-    change = wanted.clip(lowest, highest) - angles
-    stepped: FloatArray = angles + change * min(most / (np.abs(change).max() + 1e-12), 1)
-    return stepped
+    """The angles after a step toward each of `targets`, in which none changes by over `most`."""
+    path = np.empty((len(targets) + 1, COUNT))
+    path[0] = angles
+    targets, lowest, highest = map(np.ascontiguousarray, (targets, lowest, highest))
+    _step_along(targets, most, lowest, highest, path)
+    return path[1:]
 
 
 def joint_speed_for(hand_speed: float) -> float:

@@ -41,7 +41,8 @@ class _Motion:
         limits, (x, y, z) = self._limits, self.velocity.tolist()
         arm.glide(self._planned, (x, y, z), _PERIOD)
         goal, before = self._planned[:3], np.array(arm.hand_at(self.angles))
-        wanted = arm.step_toward(goal, self.angles, limits.joint_speed * _PERIOD, *self._bounds)
+        most = limits.joint_speed * _PERIOD
+        [wanted] = arm.steps_along(goal[None], self.angles, most, *self._bounds)
         speed = np.linalg.norm(arm.hand_at(wanted) - before) / _PERIOD
         self.angles += (wanted - self.angles) * limits.hand_speed / max(speed, limits.hand_speed)
         # The plan waits for joints that cannot keep up, so no motion is stored up for later.

@@ -46,7 +46,7 @@ class ICubRig(SingleRig):
         connected(link.timeouts.connecting)
         # A first run compiles and loads, which must not happen while the robot moves.
         arm.glide(np.zeros(6), (0.0, 0.0, 0.0), 0.0)
-        arm.hand_at(arm.posture(arm.REST))
+        arm.hand_at(arm.steps_along(np.array([arm.REST]), arm.posture(arm.REST), 0.0)[0])
         self._link, self._ticks, self._read_at = link, paced(CONTROL_PERIOD), 0.0
         self._source: AtisSource | None = None
         self._arm: RealArm | None = None

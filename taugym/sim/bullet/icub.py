@@ -74,13 +74,14 @@ class Arm(Simulation):
     def follow(self, hand: FloatArray) -> None:
         self._wake()
         client, places = self.client, [self.hand()]
-        for target in hand[:, :3]:
-            self._wanted = arm.step_toward(target, self._wanted, self.joint_speed * self._period)
+        path = arm.steps_along(hand[:, :3], self._wanted, self.joint_speed * self._period)
+        self._wanted = path[-1]
+        for angles in path.tolist():
             client.setJointMotorControlArray(
                 self._id,
                 self._joints,
                 client.POSITION_CONTROL,
-                targetPositions=self._wanted.tolist(),
+                targetPositions=angles,
                 forces=_TORQUES,
                 positionGains=[0.3] * arm.COUNT,
             )
