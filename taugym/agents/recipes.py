@@ -98,6 +98,8 @@ def settings_for(algorithm: str, venv: BatchVecEnv, earlier: AgentPolicy | None)
         network["net_arch"] = {"pi": [192, 128], "vf": [128, 128]}
     if algorithm == "ppo" and _is_symmetric(venv):
         settings["policy"] = MirroredPolicy
+    if "n_steps" in settings:  # slow environments come in small batches
+        settings["batch_size"] = min(settings["batch_size"], settings["n_steps"] * venv.num_envs)
     if earlier:
         settings["learning_rate"] = LinearSchedule(2e-4, 1e-5, end_fraction=1.0)
         settings |= {"policy": type(earlier.agent), "policy_kwargs": dict(earlier.settings)}

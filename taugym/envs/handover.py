@@ -21,6 +21,7 @@ from taugym.perception.tracking.handover import EventCircles, HandoverPerception
 from taugym.robots import arm
 from taugym.robots.eye import EYE
 from taugym.sim.handover.eye_sensor import EyeSensor
+from taugym.sim.handover.joints import JointedArms
 from taugym.sim.handover.motions import motion_of
 from taugym.sim.handover.rig import SUBSTEP, HandoverRig, Ranges
 from taugym.sim.plan_view import PlanView
@@ -81,6 +82,9 @@ class ForecastOptions(Options):
 
 
 class HandoverOptions(EventOptions, TaskOptions, ForecastOptions):
+    physics: Literal["kinematic", "joints", "bullet"] = Field(  # type: ignore[assignment]
+        default="kinematic", description="a free hand, joints with limits and lag, or PyBullet"
+    )
     tracker: Literal["events", "ideal"] = Field(
         default="events", description="what finds the paddle"
     )
@@ -178,6 +182,8 @@ class Handover(BatchedEnv):
             from taugym.sim.bullet.icub import BulletArms
 
             rig.limbs = BulletArms(count, SUBSTEP)
+        elif options.physics == "joints":
+            rig.limbs = JointedArms(count, SUBSTEP)
         tracker = EventCircles(count, threads) if options.tracker == "events" else TrueCircles()
         rig.shows_future = isinstance(forecaster := options.load_forecaster(), Oracle)
         self.perception = HandoverPerception(tracker, forecaster, count, options.memory)

@@ -55,29 +55,37 @@ _DAMPING, _RELAXING, _LONGEST_STEP, _NUMBERS = 0.03, 0.01, 0.04, 3 * COUNT
 
 
 @inline
-def _turned(vector: Vector, axis: Vector, angle: float) -> Vector:
-    cos, sin = math.cos(angle), math.sin(angle)
+def _turned(vector: Vector, axis: Vector, cos: float, sin: float) -> Vector:
     partly = moved(scaled(vector, cos), cross(axis, vector), sin)
     return moved(partly, axis, dot(axis, vector) * (1.0 - cos))
 
 
 @subroutine
-def _carried(point: Vector, angles: FloatArray, joints: int) -> Vector:
-    """Where the first `joints` joints take a point of the arm."""
+def _carried(point: Vector, angles: FloatArray, joints: int, effects: FloatArray) -> Vector:
+    """Where the first `joints` joints take a point of the arm.
+
+    `effects` gets how far each of them moves it by a radian, unless it is empty.
+    """
     for joint in range(joints - 1, -1, -1):
-        pivot = read(_PIVOTS[joint])
-        point = moved(pivot, _turned(between(pivot, point), read(_AXES[joint]), angles[joint]), 1.0)
+        pivot, axis = read(_PIVOTS[joint]), read(_AXES[joint])
+        cos, sin = math.cos(angles[joint]), math.sin(angles[joint])
+        lever = _turned(between(pivot, point), axis, cos, sin)
+        point = moved(pivot, lever, 1.0)
+        if len(effects):
+            write(effects[3 * joint :], cross(axis, lever))
+            for later in range(3 * joint + 3, 3 * joints, 3):
+                write(effects[later:], _turned(read(effects[later:]), axis, cos, sin))
     return point
 
 
 @kernel
 def hand_at(angles: FloatArray) -> Vector:
-    return _carried(GRIP, angles, COUNT)
+    return _carried(GRIP, angles, COUNT, angles[:0])
 
 
 @kernel
 def elbow_at(angles: FloatArray) -> Vector:
-    return _carried((SHOULDER[0], SHOULDER[1], _PIVOTS[3, 2]), angles, 3)
+    return _carried((SHOULDER[0], SHOULDER[1], _PIVOTS[3, 2]), angles, 3, angles[:0])
 
 
 @inline
@@ -128,11 +136,7 @@ def reach_for(target: Vector, angles: FloatArray, rounds: int) -> None:
     for _ in range(rounds):
         for joint in range(COUNT):
             angles[joint] += _RELAXING * (COMFORTABLE[joint] - angles[joint])
-        hand = hand_at(angles)
-        for joint in range(COUNT):
-            pivot = _carried(read(_PIVOTS[joint]), angles, joint)
-            tip = _carried(moved(read(_PIVOTS[joint]), read(_AXES[joint]), 1.0), angles, joint)
-            write(effects[3 * joint :], cross(between(pivot, tip), between(pivot, hand)))
+        hand = _carried(GRIP, angles, COUNT, effects)
         error, stopped = _shortened(between(hand, target), _LONGEST_STEP), True
         while stopped:
             error, stopped = _stop_at_limits(angles, effects, error)
@@ -149,9 +153,10 @@ def posture(target: Vector) -> FloatArray:
 
 
 @kernel
-def _step_along(
+def step_along(
     targets: FloatArray, most: float, lowest: FloatArray, highest: FloatArray, path: FloatArray
 ) -> None:
+    """As `steps_along`, into the rows of `path` after the first, which has the start."""
     for step in range(len(targets)):
         angles, wanted, largest = path[step], path[step + 1], 1e-12
         for joint in range(COUNT):
@@ -176,7 +181,7 @@ def steps_along(
     path = np.empty((len(targets) + 1, COUNT))
     path[0] = angles
     targets, lowest, highest = map(np.ascontiguousarray, (targets, lowest, highest))
-    _step_along(targets, most, lowest, highest, path)
+    step_along(targets, most, lowest, highest, path)
     return path[1:]
 
 

@@ -103,6 +103,17 @@ def test_the_bullet_arm_follows_the_kinematic_hand_and_prints_nothing(capfd):
     assert capfd.readouterr().out == ""
 
 
+def test_jointed_arms_move_as_those_in_pybullet_do():
+    ways = np.random.default_rng(0).uniform(-1, 1, (4, 16, 4)) * [1, 1, 1, 0]
+    places = {}
+    for physics in "kinematic", "joints", "bullet":
+        envs = gym.make_vec(HANDOVER, 16, physics=physics, **IDEAL)
+        envs.reset(seed=0)
+        places[physics] = np.array([envs.step(way)[0]["hand"][:, :3] for way in ways.repeat(6, 0)])
+    apart = {name: np.linalg.norm(each - places["bullet"], axis=2) for name, each in places.items()}
+    assert np.percentile(apart["joints"], 90) < 0.0005 < np.median(apart["kinematic"])
+
+
 def staged(phase, share, offset, slip, grasp):
     """An environment and its step, with the hand put beside the paddle during a phase."""
     env = gym.make(HANDOVER, delay=0, **IDEAL).unwrapped

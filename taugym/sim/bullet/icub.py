@@ -6,10 +6,11 @@ from xml.etree import ElementTree
 import defusedxml.ElementTree
 import numpy as np
 
-from taugym.core.arrays import FloatArray
+from taugym.core.arrays import FloatArray, IntArray
 from taugym.core.errors import UsageError, import_extra
 from taugym.robots import arm
 from taugym.sim.bullet.client import Simulation
+from taugym.sim.handover.joints import SERVO_GAIN
 
 MAX_ARMS = 256
 _MODEL, _HAND = "iCubGazeboV2_5", "r_hand"
@@ -83,7 +84,7 @@ class Arm(Simulation):
                 client.POSITION_CONTROL,
                 targetPositions=angles,
                 forces=_TORQUES,
-                positionGains=[0.3] * arm.COUNT,
+                positionGains=[SERVO_GAIN] * arm.COUNT,
             )
             client.stepSimulation()
             places.append(self.hand())
@@ -102,8 +103,9 @@ class BulletArms:
         self.arms[index].set(self._rest)
         self.arms[index].joint_speed = arm.joint_speed_for(hand_speed)
 
-    def follow(self, index: int, hand: FloatArray) -> None:
-        self.arms[index].follow(hand)
+    def follow(self, ids: IntArray, hands: FloatArray) -> None:
+        for index in ids.tolist():
+            self.arms[index].follow(hands[index])
 
     def close(self) -> None:
         for each in self.arms:

@@ -59,7 +59,7 @@ class Limbs(Protocol):
 
     def reset(self, index: int, hand_speed: float) -> None: ...
 
-    def follow(self, index: int, hand: FloatArray) -> None:
+    def follow(self, ids: IntArray, hands: FloatArray) -> None:
         """Replace one step's planned positions and velocities with those that were reached."""
 
     def close(self) -> None: ...
@@ -141,8 +141,7 @@ class HandoverRig:
         """The hand's velocity, then the grasp."""
         _move(self.robots, ids, velocity)
         if self.limbs:
-            for index in ids.tolist():
-                self.limbs.follow(index, self.robots["hand"][index])
+            self.limbs.follow(ids, self.robots["hand"])
 
     def paddles(self, ids: IntArray, times: FloatArray) -> FloatArray:
         places = np.empty((*times.shape, 3))
