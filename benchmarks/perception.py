@@ -196,7 +196,7 @@ def tracking_seconds(seed):
     ends = np.arange(5000, stream["t"][-1], 5000)
     parts, history = (
         np.split(stream, stream["t"].searchsorted(ends, "right")),
-        np.float32([[[150, 100, 20, 0.03]] * 5]),
+        np.float32([[[150, 100, 20, 0.03]] * lstm.w_in]),
     )
     found = []
     for forecasting in False, False, True:

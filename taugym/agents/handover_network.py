@@ -50,7 +50,7 @@ class HandoverFeatures(BaseFeaturesExtractor):
     def _after_delay(self, observations: dict[str, torch.Tensor]) -> list[torch.Tensor]:
         """How the paddle will stand to the hand when this step's command acts, and from then on."""
         target, forecast, limits = (observations[k] for k in ("target", "forecast", "limits"))
-        hand, hand_velocity = observations["hand_ahead"].split(3, dim=1)
+        hand, hand_velocity = torch.split(observations["hand_ahead"], 3, dim=1)
         delay, hand_speed = limits[:, :1], limits[:, 1:].clamp(min=0.02)
         samples = self._places(torch.cat([observations["track"][:, -1:], forecast], dim=1))
         places = ForecastPath(samples, forecast[..., 3], target[:, 5:]).at(delay + self.later)

@@ -85,15 +85,15 @@ class _Reaching(Law):
     action_size = 4
     needs: ClassVar[tuple[str, ...]] = "target", "hand_ahead", "limits"
     gain: Annotated[float, Search(2.5, 9)] = 5.0
-    standoff_distance: Annotated[float, Search(0.02, 0.16)] = 0.118
-    sidestep: Annotated[float, Search(0.01, 0.12)] = 0.06
-    standoff_speed: Annotated[float, Search(0.2, 0.55)] = 0.38
-    prediction_time: Annotated[float, Search(0.08, 0.32)] = 0.16
-    grasp_distance: Annotated[float, Search(0.025, 0.048)] = 0.04
-    grasp_speed: Annotated[float, Search(0.15, 0.25)] = 0.2
-    hold_tolerance: Annotated[float, Search(0.008, 0.022)] = 0.012
-    hold_distance: Annotated[float, Search(0.07, 0.25)] = 0.115
-    withdrawal_speed: Annotated[float, Search(0.02, 0.12)] = 0.055
+    standoff_distance: Annotated[float, Search(0.02, 0.16)] = 0.089
+    sidestep: Annotated[float, Search(0.01, 0.12)] = 0.033
+    standoff_speed: Annotated[float, Search(0.2, 0.55)] = 0.36
+    prediction_time: Annotated[float, Search(0.04, 0.25)] = 0.092
+    grasp_distance: Annotated[float, Search(0.022, 0.05)] = 0.032
+    grasp_speed: Annotated[float, Search(0.15, 0.25)] = 0.216
+    hold_tolerance: Annotated[float, Search(0.01, 0.032)] = 0.0195
+    hold_distance: Annotated[float, Search(0.07, 0.25)] = 0.122
+    withdrawal_speed: Annotated[float, Search(0.02, 0.14)] = 0.066
     rest_speed: float = 0.075
     rest_time: float = 3.0
     carry_gain: Annotated[float, Search(2, 12)] = 5.0
@@ -113,9 +113,10 @@ class _Reaching(Law):
         haste = 1.7 * soon / self.standoff_speed - 0.7
         reach = arm.REACH - self.standoff_distance * np.maximum(far, haste).clip(0, 1)
         goal = _shortened(goal - arm.SHOULDER, reach) + arm.SHOULDER
-        way, aside = _unit(places[:, 0] - places[:, _SPAN]), seen.hand - goal
-        aside = _unit(aside - way * np.vecdot(aside, way)[:, None])
-        return goal + self.sidestep * (haste - 0.5).clip(0, 1) * aside
+        way, gap = _unit(places[:, 0] - places[:, _SPAN]), seen.hand - goal
+        aside = _unit(gap - way * np.vecdot(gap, way)[:, None])
+        goal += self.sidestep * (haste - 0.5).clip(0, 1) * aside
+        return goal
 
     def _held_out(self, places: FloatArray) -> BoolArray:
         """A feint turns straight back, though the slower it came, the longer that takes."""

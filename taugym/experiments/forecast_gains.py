@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from taugym.api import compare, tune
+from taugym.api import compare
+from taugym.api.tuning import tune
 from taugym.core.progress import progress_bar
 from taugym.evaluation.storage import write_csv
 from taugym.experiments import Rows
@@ -17,18 +18,17 @@ _MOTIONS, _HAND_SPEEDS, _DELAYS = ("varied", "passing"), (0.1, 0.5), (0.1, 0.2, 
 _DRIVERS = {
     "reactive": ("reactive", "none"),
     "none": ("intercept", "none"),
-    "linear": ("intercept", "linear"),
     "lstm-3d": ("intercept", "lstm-3d"),
     "oracle": ("intercept", "oracle"),
 }
 _CARRYING = "carry_gain", "carry_distance", "carry_slip"
 _PASSING_PARAMETERS = {"reactive": (*_CARRYING, "feedforward"), "intercept": (*_CARRYING, "effort")}
-_STAND_IN = {"tracker": "ideal", "track_noise": 0.3}  # far quicker than events, and errs as much
+_STAND_IN = {"tracker": "ideal", "track_noise": 0.4}  # far quicker than events, and errs as much
 
 
 def _tuned_trial(driver: str, setting: dict[str, Any], seeds: int) -> dict[str, Any]:
     law, forecaster = _DRIVERS[driver]
-    options = setting | {"forecaster": forecaster}
+    options: dict[str, Any] = setting | {"forecaster": forecaster}
     parameters = _PASSING_PARAMETERS[law] if setting["motion"] == "passing" else None
     name = tune(_ENV, law, parameters, episodes=seeds, **options, **_STAND_IN).name
     trial = compare(_ENV, [name], seeds, preset="noisy", **options).trials[0]

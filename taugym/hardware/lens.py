@@ -96,7 +96,7 @@ class Lens:
         still, matrix = np.zeros(3), _matrix(*self.intrinsics)
         points = cv2.projectPoints(rays, still, still, matrix, self.coefficients)[0][:, 0]
         points = (points - (cx, cy)) * past + (cx, cy)
-        return np.c_[points, flat[:, 2] * fx / camera.focal].reshape(circles.shape)
+        return np.column_stack([points, flat[:, 2] * fx / camera.focal]).reshape(circles.shape)
 
 
 class Rectifier:

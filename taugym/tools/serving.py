@@ -126,7 +126,8 @@ class _ServedLimbs:
     def reset(self, index: int, hand_speed: float) -> None:
         self._place = self._arm.state()[0]
 
-    def follow(self, index: int, hand: FloatArray) -> None:
+    def follow(self, ids: IntArray, hands: FloatArray) -> None:
+        [hand] = hands
         earlier, self._place = self._place, self._arm.state()[0]
         hand[:, :3] = np.linspace(earlier, self._place, len(hand) + 1)[1:]
         hand[:, 3:] = (self._place - earlier) / CONTROL_PERIOD

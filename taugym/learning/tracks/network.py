@@ -51,11 +51,8 @@ class TrackLstm(nn.Module):
         (found, *spread), count = self(track), self._count
         steps = torch.stack([found[..., DT], future[..., DT]]) + _LEAST_STEP
         each, due = (times.log().diff(dim=0)[0] for times in (steps, steps.cumsum(dim=-1)))
-        total: torch.Tensor
         if spread:
             errors = torch.cat([(found - future)[..., :DT], due[..., None]], dim=-1).abs()
-            total = (errors / spread[0] + spread[0].log()).mean() + 0.1 * each.abs().mean()
-        else:
-            places = ((found - future)[..., :count] / self._step[:count]).square().sum(dim=-1)
-            total = places.mean() / 10 + (each.square() + due.square()).mean()
-        return total
+            return torch.mean(errors / spread[0] + spread[0].log()) + torch.mean(each.abs()) / 10
+        places = ((found - future)[..., :count] / self._step[:count]).square().sum(dim=-1)
+        return torch.mean(places) / 10 + torch.mean(each.square() + due.square())

@@ -5,7 +5,7 @@ the first of those events tells where the edge is, so each pixel that it crosses
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,7 +22,8 @@ _REACH = 4  # pixels, of the window that gives an edge's direction
 _LEAST_PIXELS, _LEAST_ELONGATION = 2.0, 0.3  # in that window
 _BLOB_PIXELS = 12.0  # that make a point even with no direction
 _ACROSS = np.arange(simd.WIDTH, dtype=np.float32) - _REACH
-_WINDOW = np.float32(np.hypot(_ACROSS, _ACROSS[: 2 * _REACH + 1, None]) < _REACH + 0.5)
+_WINDOW = (np.hypot(_ACROSS, _ACROSS[: 2 * _REACH + 1, None]) < _REACH + 0.5).astype(np.float32)
+_signed: Any = np.int64
 
 POINT = record_type(
     t=np.float64,  # seconds
@@ -40,7 +41,7 @@ class Edges(NamedTuple):
     fired: Array
     crossed: FloatArray  # leaves out lone events, which are noise
     points: Array  # a ring buffer
-    count: IntArray  # of all points so far
+    added: IntArray  # the count of all points so far
 
     @classmethod
     def of(cls, width: int, height: int) -> "Edges":
@@ -84,7 +85,7 @@ def _orient(point: Record, crossed: FloatArray, x: int, y: int, sign: int) -> bo
 
 @inline
 def add_event(edges: Edges, event: Record, blind_spot: FloatArray) -> None:
-    x, y, sign, support = np.int64(event.x), np.int64(event.y), 2 * np.int64(event.p) - 1, 0
+    x, y, sign, support = _signed(event.x), _signed(event.y), 2 * _signed(event.p) - 1, 0
     for row in range(3):
         for column in range(3):
             support += edges.fired[unsigned(y + row), unsigned(x + column)] * sign > 0
@@ -94,9 +95,9 @@ def add_event(edges: Edges, event: Record, blind_spot: FloatArray) -> None:
     is_first = edges.crossed[y + _REACH, x + _REACH] * sign <= 0.0
     edges.crossed[y + _REACH, x + _REACH] = sign * _BURST_UPDATES
     if is_first and not hides(blind_spot, x, y):
-        point = point_at(edges, edges.count[0])
+        point = point_at(edges, edges.added[0])
         point.t, point.x, point.y, point.polarity = event.t / 1e6, x, y, sign
-        edges.count[0] += _orient(point, edges.crossed, x, y, sign)
+        edges.added[0] += _orient(point, edges.crossed, x, y, sign)
 
 
 @subroutine

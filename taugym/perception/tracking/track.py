@@ -85,7 +85,7 @@ def _collect(sight: Sight, rim: Record, first: int, seconds: float) -> int:
     It stops once the rim has enough of them, which takes less time the faster the disc is.
     """
     (x, y, radius), gate = read(rim.state), rims.gate_of(rim) + 1.5
-    newest, count, wanted = sight.edges.count[0] - 1, 0, _FIRST_POINTS * radius
+    newest, count, wanted = sight.edges.added[0] - 1, 0, _FIRST_POINTS * radius
     reach = 1.1 * radius + gate + rims.speed_of(rim) * seconds
     for number in range(newest, max(first - 1, newest - KEPT), -1):
         point = point_at(sight.edges, number)

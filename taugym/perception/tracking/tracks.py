@@ -103,7 +103,7 @@ def _search(state: State, time: float) -> None:
     shown, new = state.tracks[clock.shown], state.tracks[_TRACKS]
     x, y, radius = read(shown.rim.state)
     reach = 1.2 * radius * (is_confident(shown) and shown.is_whole)  # or it would win every vote
-    for number in range(max(clock.used, edges.count[0] - KEPT), edges.count[0]):
+    for number in range(max(clock.used, edges.added[0] - KEPT), edges.added[0]):
         point = point_at(edges, number)
         if (point.x - x) ** 2 + (point.y - y) ** 2 >= reach**2:
             hough.vote(state.votes, point, state.sight.size)
@@ -151,7 +151,7 @@ def _update(state: State, time: float) -> None:
         rival = state.tracks[index]
         if is_confident(rival) and _displaces(rival, state.tracks[clock.shown]):
             clock.shown = index
-    clock.used = state.sight.edges.count[0]
+    clock.used = state.sight.edges.added[0]
     count_down(state.sight.edges)
 
 
