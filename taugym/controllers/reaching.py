@@ -164,6 +164,9 @@ class Reactive(_Reaching):
         feedforward: The share of a carried paddle's measured velocity that the hand is given.
     """
 
+    carry_gain: Annotated[float, Search(1.5, 12)] = 3.1
+    carry_distance: Annotated[float, Search(0.012, 0.1)] = 0.052
+    carry_slip: Annotated[float, Search(0.08, 0.35)] = 0.21
     feedforward: Annotated[float, Search(0.3, 1)] = 1.0
 
     def _plan(self, seen: Seen) -> Plan:

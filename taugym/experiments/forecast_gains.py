@@ -22,15 +22,21 @@ _DRIVERS = {
     "oracle": ("intercept", "oracle"),
 }
 _CARRYING = "carry_gain", "carry_distance", "carry_slip"
-_PASSING_PARAMETERS = {"reactive": (*_CARRYING, "feedforward"), "intercept": (*_CARRYING, "effort")}
-_STAND_IN = {"tracker": "ideal", "track_noise": 0.4}  # far quicker than events, and errs as much
+_OFFERING = "gain", "standoff_distance", "grasp_distance", "hold_tolerance", "hold_distance"
+_PARAMETERS = {
+    ("reactive", "varied"): (*_OFFERING, "grasp_speed", "withdrawal_speed"),
+    ("intercept", "varied"): (*_OFFERING, "lead_time", "hold_time", "stay_distance"),
+    ("reactive", "passing"): (*_CARRYING, "feedforward"),
+    ("intercept", "passing"): (*_CARRYING, "effort"),
+}
+_STAND_IN: dict[str, Any] = {"tracker": "ideal", "track_noise": 0.4}  # quicker, and errs as much
 
 
 def _tuned_trial(driver: str, setting: dict[str, Any], seeds: int) -> dict[str, Any]:
     law, forecaster = _DRIVERS[driver]
     options: dict[str, Any] = setting | {"forecaster": forecaster}
-    parameters = _PASSING_PARAMETERS[law] if setting["motion"] == "passing" else None
-    name = tune(_ENV, law, parameters, episodes=seeds, **options, **_STAND_IN).name
+    parameters = _PARAMETERS[law, setting["motion"]]
+    name = tune(_ENV, law, parameters, episodes=max(seeds // 2, 1), **options, **_STAND_IN).name
     trial = compare(_ENV, [name], seeds, preset="noisy", **options).trials[0]
     rates = {key: trial.mean(key) for key in ("success", "false_grasp", "collision")}
     return options | rates | {"policy": name}
