@@ -118,7 +118,8 @@ def _search(state: State, time: float) -> None:
 def _merge(state: State) -> None:
     clock = state.clocks[0]
     for index in range(_TRACKS):
-        for other in range(_TRACKS):
+        for turn in range(_TRACKS):
+            other = (clock.shown + turn) % _TRACKS  # an heir to a distractor is too old for more
             heir, old = state.tracks[index], state.tracks[other]
             if index != other and heir.is_alive and old.is_alive and _succeeds(heir, old):
                 take_over(heir, old)
