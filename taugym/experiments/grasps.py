@@ -46,16 +46,18 @@ def tracker_scores(runs: Sequence[Tracked]) -> dict[str, float]:
 
     Only moments at which the whole paddle is within the image count.
     """
-    fixes, truth = (np.concatenate(part) for part in zip(*runs, strict=True))
+    fixes, truth, is_early = (np.concatenate(part) for part in zip(*runs, strict=True))
     centers, radii = truth[:, :2], truth[:, 2:]
     shown = ((centers > radii) & (centers + radii < EYE.camera.size)).all(axis=1)
     fixes, truth = fixes[shown], truth[shown]
     apart = np.hypot(fixes["x"] - truth[:, 0], fixes["y"] - truth[:, 1])
+    locked = (fixes["confidence"] >= CONFIDENT) & (apart < truth[:, 2] / 2)
     return {
         "median centre error, px": float(np.median(apart)),
         "95th percentile, px": float(np.percentile(apart, 95)),
         "median radius error, px": float(np.median(np.abs(fixes["radius"] - truth[:, 2]))),
-        "locked": float(np.mean((fixes["confidence"] >= CONFIDENT) & (apart < truth[:, 2] / 2))),
+        "locked": float(locked.mean()),
+        "locked before a grasp": float(locked[is_early[shown]].mean()),
     }
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from taugym.controllers.reaching import Reactive
-from taugym.core.arrays import Array, FloatArray, IntArray
+from taugym.core.arrays import Array, BoolArray, FloatArray, IntArray
 from taugym.core.errors import UsageError
 from taugym.core.progress import progress_bar
 from taugym.core.rig import Reading
@@ -35,17 +35,19 @@ MAX_RECORDINGS = 100_000
 class Tracked(NamedTuple):
     fixes: Array  # one for every 5 ms, from the episode's start to its last possible step
     truth: FloatArray  # (x, y, radius) at each
+    is_early: BoolArray  # whether the hand's law has yet to ask for a grasp
 
 
 class _Logged:
     """One robot's tracker, with all that it found and should have found."""
 
     def __init__(self, tracker: Tracker) -> None:
-        self._tracker, self.steps = tracker, list[Tracked]()
+        self._tracker, self.steps, self.is_early = tracker, list[Tracked](), True
 
     def fixes(self, ids: IntArray, reading: Reading) -> Iterator[tuple[slice, Array]]:
         for rows, found in self._tracker.fixes(ids, reading):
-            self.steps.append(Tracked(found[0], reading.channels["circles"][0]))
+            truth = reading.channels["circles"][0]
+            self.steps.append(Tracked(found[0], truth, np.full(len(truth), self.is_early)))
             yield rows, found
 
 
@@ -60,10 +62,12 @@ def watch(seeds: Sequence[int], **options: Any) -> Iterator[Tracked]:
         batch.perception.tracker = log = _Logged(batch.perception.tracker)
         for seed in seeds:
             batch.reset(ids, batch.seed(seed))
-            log.steps, memory = [], np.zeros((1, law.memory_size))
+            log.steps, log.is_early, memory = [], True, np.zeros((1, law.memory_size))
             for _ in range(int(rig.scripts["end"][0] / CONTROL_PERIOD) + 2):
                 if rig.event_sensor:
-                    batch.act(ids, law.act(batch.observe(ids)[0], memory) * (1, 1, 1, 0))
+                    action = law.act(batch.observe(ids)[0], memory)
+                    log.is_early &= not action[0, 3]
+                    batch.act(ids, action * (1, 1, 1, 0))
                 else:  # the ideal tracker sees through the hand
                     next(log.fixes(ids, rig.read(ids)))
                     rig.command(ids, np.zeros((1, 4)))
