@@ -5,6 +5,7 @@ import sys
 from concurrent.futures import ProcessPoolExecutor
 
 from benchmarks import (
+    agents,
     assembly,
     buildings,
     emulation,
@@ -39,6 +40,7 @@ GROUPS = {
     "event-memory": events.memory,
     "event-loops": perception.event_loops,
     "handover": perception.handover,
+    "ppo": agents.ppo,
     "loaders": learning.loaders,
     "spiking": learning.spiking,
     "assembly": assembly.vectors,

@@ -3,14 +3,12 @@
 import re
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
-from benchmarks.timing import Row, report
+from benchmarks.timing import ROOT, Row, release_tree, report
 from taugym.core.progress import progress_bar
 
-RELEASE, ROUNDS, LEAST = "1ddbeaf", 3, 0.95
-ROOT = Path(__file__).parents[1]
+ROUNDS, LEAST = 3, 0.95
 _FIGURE = re.compile(r"([\d,.]+) ?(.*/s|× real time|s|ms|MB)")
 
 
@@ -39,9 +37,7 @@ def compared(release, group):
 
 
 def main(groups):
-    with tempfile.TemporaryDirectory() as release:
-        archive = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT)
-        subprocess.run(["tar", "x", "-C", release], input=archive, check=True)
+    with release_tree() as release:
         source = Path(release, "benchmarks/__main__.py").read_text()
         groups, rows = groups or re.findall(r'^    "([\w-]+)": ', source, re.M), []
         with progress_bar("Measuring", len(groups)) as advance:

@@ -5,13 +5,16 @@ import os
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
+from pathlib import Path
 from typing import NamedTuple
 
 import gymnasium as gym
 
 import taugym
 
+RELEASE, ROOT = "1ddbeaf", Path(__file__).parents[1]
 SEEDS = range(500, 506)  # worlds that no setting was tuned on
 
 
@@ -83,6 +86,15 @@ def one_core():
         yield
     finally:
         os.sched_setaffinity(0, allowed)
+
+
+@contextlib.contextmanager
+def release_tree():
+    """A folder with the last release's files."""
+    with tempfile.TemporaryDirectory() as folder:
+        archive = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT)
+        subprocess.run(["tar", "x", "-C", folder], input=archive, check=True)
+        yield folder
 
 
 def in_new_process(*arguments, **environment):

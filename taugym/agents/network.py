@@ -48,12 +48,7 @@ class GridFeatures(BaseFeaturesExtractor):
         self._per_sector, self._padding = per_sector, -beams % (per_sector or 1)
         self.summary = nn.Linear(2 * math.prod(stack), per_column) if columns else None
 
-    def forward(self, observations: dict[str, torch.Tensor]) -> torch.Tensor:
-        """A row of features for each robot.
-
-        Args:
-            observations: A batch, by key.
-        """
+    def _other_features(self, observations: dict[str, torch.Tensor]) -> torch.Tensor:
         if "goal" in observations and observations["goal"].shape[-1] == 2:
             distance, bearing = observations["goal"].unbind(-1)
             goal = torch.stack([2 / (distance + 1), (2 * bearing).tanh() + bearing / 2], dim=-1)
@@ -63,13 +58,29 @@ class GridFeatures(BaseFeaturesExtractor):
             near = nn.functional.pad(ranges.sign() * 2 / (ranges.abs() + 0.5), (0, self._padding))
             sectors = torch.unflatten(near, -1, (-1, self._per_sector))
             observations = observations | {"lidar": sectors.amax(dim=-1) - 1}
-        if self.summary is None:
-            return torch.as_tensor(self.others(observations))
+        return torch.as_tensor(self.others(observations))
+
+    def _column_features(self, observations: dict[str, torch.Tensor]) -> torch.Tensor:
+        """Shaped (robots, columns, features)."""
+        assert self.summary is not None
         tau = observations["ttt"]
         depth = tau * observations["velocity"][..., :1, None].clamp(min=MIN_SPEED)
         cells = [tau.sign() * 4 / (depth + 0.5) - 1.5, observations["confidence"] - 1]
-        columns = torch.cat(cells, dim=1).flatten(1, -2).transpose(1, 2)
-        return torch.cat([self.summary(columns).flatten(1), self.others(observations)], dim=1)
+        # With the rows outermost, the whole batch is one long product, which is twice as quick.
+        rows = torch.cat([each.flatten(1, -2).transpose(0, 1) for each in cells])
+        summed = torch.addmm(self.summary.bias[:, None], self.summary.weight, rows.flatten(1))
+        return torch.unflatten(summed, 1, (-1, tau.shape[-1])).permute(1, 2, 0)
+
+    def forward(self, observations: dict[str, torch.Tensor]) -> torch.Tensor:
+        """A row of features for each robot.
+
+        Args:
+            observations: A batch, by key.
+        """
+        others = self._other_features(observations)
+        if self.summary is None:
+            return others
+        return torch.cat([self._column_features(observations).flatten(1), others], dim=1)
 
 
 def _mirrored(key: str, value: torch.Tensor) -> torch.Tensor:
@@ -92,8 +103,12 @@ class MirroredFeatures(GridFeatures):
         self.sides = nn.Parameter(torch.zeros(2, 1, self.features_dim)) if sided else None
 
     def forward(self, observations: dict[str, torch.Tensor]) -> torch.Tensor:
-        both = {k: torch.cat([value, _mirrored(k, value)]) for k, value in observations.items()}
-        features = torch.unflatten(super().forward(both), 0, (2, -1))
+        rest = {key: observations[key] for key in self.others.extractors}
+        both = self._other_features({k: torch.cat([v, _mirrored(k, v)]) for k, v in rest.items()})
+        if self.summary is not None:  # columns share their weights, so only their order changes
+            columns = self._column_features(observations)
+            both = torch.cat([torch.cat([columns, columns.flip(1)]).flatten(1), both], dim=1)
+        features = torch.unflatten(both, 0, (2, -1))
         return features if self.sides is None else features + self.sides
 
 
