@@ -5,4 +5,4 @@ taugym train ppo Handover-v0 --from runs/first --set task=examples/careful_grasp
 
 
 def careful(step):
-    return {"reward_caution": -12.0 * (step["false_grasp"] | step["collision"])}
+    return {"reward_caution": -20.0 * (step["false_grasp"] | step["collision"])}
