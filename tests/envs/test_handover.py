@@ -244,9 +244,11 @@ def test_success_with_the_ideal_tracker(policy, least, most):
 
 def test_ppo_takes_the_paddle_on_events_with_the_bullet_arm():
     env = gym.make(HANDOVER, physics="bullet")
-    infos = drive(env, taugym.load_policy("ppo", env))
-    assert infos[-1]["is_success"]
-    assert infos[-1]["tracked_px"] == pytest.approx(infos[-1]["target_px"], abs=5)
+    policy = taugym.load_policy("ppo", env)
+    ends = [drive(env, policy, seed)[-1] for seed in range(10)]
+    errors = [np.abs(np.subtract(end["tracked_px"], end["target_px"])).max() for end in ends]
+    assert np.mean([end["is_success"] for end in ends]) >= 0.8
+    assert np.median(errors) < 2.5
 
 
 @pytest.mark.parametrize("name", ["reactive", "intercept", "ppo"])
