@@ -191,8 +191,6 @@ class Intercept(_Reaching):
     """
 
     needs = (*_Reaching.needs, "track", "forecast", "spread")
-    # With a higher gain, joints that lag overshoot the forecast's place and hit the paddle.
-    gain: Annotated[float, Search(2.5, 9)] = 3.5
     lead_time: Annotated[float, Search(0.02, 0.3)] = 0.04
     extrapolation_time: Annotated[float, Search(0.02, 0.3)] = 0.08
     meeting_speed: Annotated[float, Search(0.03, 0.4)] = 0.3
