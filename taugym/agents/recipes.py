@@ -12,16 +12,11 @@ from stable_baselines3.common.utils import LinearSchedule
 from torch import nn
 
 from taugym.agents.handover_network import HandoverFeatures, HandoverPolicy
-from taugym.agents.layouts import spelled_out
 from taugym.agents.network import MIRRORABLE, GridFeatures, MirroredPolicy
 from taugym.agents.vec_env import BatchVecEnv
 from taugym.core.components import Component
-from taugym.core.errors import unknown
-from taugym.envs.corridor import CorridorOptions
 from taugym.envs.handover import HandoverOptions
 from taugym.envs.navigation_options import NavigationOptions
-from taugym.envs.options import Options
-from taugym.envs.sources import EnvSource
 from taugym.trained.agents import AgentPolicy
 from taugym.trained.fit import keyed
 
@@ -69,33 +64,6 @@ RECIPES = {
         },
     ),
 }
-# Steering through the corridors of `mixed` from the true grid needs far less than anything else.
-_SHORT_STEPS = 450_000
-_SHORT = {
-    "n_steps": 32,
-    "learning_rate": LinearSchedule(2e-3, 2e-5, end_fraction=1.0),
-    "ent_coef": 0.03,  # an agent that steers noisily learns to leave wider margins
-}
-_SMALL_NETWORK = {"net_arch": [64, 64]}
-
-
-def _is_easy(options: Options) -> bool:
-    if not isinstance(options, CorridorOptions) or options.model_fields_set - {"layout", "threads"}:
-        return False
-    return all(
-        name == "mixed" or spelled_out("corridor", [name]) & spelled_out("corridor", ["mixed"])
-        for name in options.layout
-    )
-
-
-def recipe_for(algorithm: str, source: EnvSource, options: Options) -> Recipe:
-    if algorithm not in RECIPES:
-        raise unknown("algorithm", algorithm, RECIPES)
-    recipe = RECIPES[algorithm]
-    if algorithm != "ppo" or not source.is_native or not _is_easy(options):
-        return recipe
-    network = {"policy_kwargs": recipe.settings["policy_kwargs"] | _SMALL_NETWORK}
-    return recipe._replace(steps=_SHORT_STEPS, settings=recipe.settings | _SHORT | network)
 
 
 def device_for(space: spaces.Space[Any]) -> str:
@@ -114,11 +82,9 @@ def _is_symmetric(venv: BatchVecEnv) -> bool:
     return even and not own and not options.camera_yaw
 
 
-def settings_for(
-    algorithm: str, recipe: Recipe, venv: BatchVecEnv, earlier: AgentPolicy | None
-) -> dict[str, Any]:
-    """A recipe's settings, fitted to an environment. An `earlier` agent keeps its network."""
-    settings, options = copy.deepcopy(recipe.settings), venv.batch.options
+def settings_for(algorithm: str, venv: BatchVecEnv, earlier: AgentPolicy | None) -> dict[str, Any]:
+    """An algorithm's settings for an environment. An `earlier` agent keeps its network."""
+    settings, options = copy.deepcopy(RECIPES[algorithm].settings), venv.batch.options
     network, space = settings["policy_kwargs"], venv.observation_space
     settings["device"] = device_for(space)
     kind = "Cnn" if is_image_space(space) else "Mlp"
