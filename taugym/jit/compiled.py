@@ -19,6 +19,8 @@ from numba.core import caching, cgutils, event
 from numba.core.compiler_lock import global_compiler_lock
 from numba.cpython.unsafe import numbers
 
+from taugym.jit.pipeline import HelperCompiler, KernelCompiler
+
 index: Any = numba.uint64  # unsigned, so that Numba adds no code for negative indices
 trailing_zeros: Any = numbers.trailing_zeros
 CHECKS_BOUNDS = bool(numba.config.BOUNDSCHECK)
@@ -32,10 +34,12 @@ _SHARED: dict[str, Any] = {
     "error_model": "numpy",
     "fastmath": {"contract"},
     "no_cfunc_wrapper": True,
+    "pipeline_class": KernelCompiler,
     "_nrt": False,  # compiled code allocates nothing, so it skips slow, atomic reference counts
 }
-# Without a wrapper a helper compiles sooner, but a call from Python crashes; debugging needs one.
-_HELPER: dict[str, Any] = {**_SHARED, "no_cpython_wrapper": not CHECKS_BOUNDS}
+# A call to a helper from Python would crash, so for debugging it is compiled as a kernel is.
+_UNCALLABLE = {"no_cpython_wrapper": True, "pipeline_class": HelperCompiler}
+_HELPER: dict[str, Any] = _SHARED if CHECKS_BOUNDS else _SHARED | _UNCALLABLE
 
 
 def kernel_sources(package: Path = _PACKAGE) -> dict[str, bytes]:
