@@ -10,8 +10,8 @@ import numpy as np
 from taugym.core.camera import FIELD_OF_VIEW, MOUNT_HEIGHT
 from taugym.core.grid import COLUMNS, RANGE, ROWS
 from taugym.core.lidar import Lidar
-from taugym.sim.bullet.client import Client
-from taugym.sim.bullet.scene import add_body
+from taugym.sim.bullet.client import require_pybullet
+from taugym.sim.bullet.scene import half_sizes, quaternion_of
 from taugym.sim.render.shading import FAR
 from taugym.sim.worlds.model import Kind, shapes_of
 
@@ -30,9 +30,26 @@ def embree_scene(instances):
     return scene
 
 
+def bullet_client():
+    """A simulation of its own, through PyBullet's Python interface."""
+    bullet = require_pybullet()
+    from pybullet_utils.bullet_client import BulletClient
+
+    return BulletClient(bullet.DIRECT, options=None)
+
+
+def add_body(client, shape, color=(1, 1, 1)):
+    half, kind = half_sizes(shape), {Kind.CYLINDER: "CYLINDER", Kind.CAPSULE: "CAPSULE"}
+    kind = getattr(client, f"GEOM_{kind.get(shape['kind'], 'BOX')}")
+    solid = client.createCollisionShape(kind, half[0], half, 2 * half[2])
+    visual = client.createVisualShape(kind, half[0], half, 2 * half[2], rgbaColor=[*color, 1])
+    pose = shape["center"].tolist(), quaternion_of(shape)
+    return client.createMultiBody(0, solid, visual, *pose, useMaximalCoordinates=True)
+
+
 class BulletPeer:
     def __init__(self, worlds, index=0):
-        self.client = Client()
+        self.client = bullet_client()
         for shape in shapes_of(worlds, index):
             add_body(self.client, shape, worlds.materials["color"][index, shape["surface"]])
 

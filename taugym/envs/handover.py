@@ -181,12 +181,13 @@ class Handover(BatchedEnv):
         if options.physics == "bullet":
             from taugym.sim.bullet.icub import BulletArms
 
-            rig.limbs = BulletArms(count, SUBSTEP)
+            rig.limbs = BulletArms(count, SUBSTEP, threads)
         elif options.physics == "joints":
-            rig.limbs = JointedArms(count, SUBSTEP)
+            rig.limbs = JointedArms(count, SUBSTEP, threads)
         tracker = EventCircles(count, threads) if options.tracker == "events" else TrueCircles()
         rig.shows_future = isinstance(forecaster := options.load_forecaster(), Oracle)
         self.perception = HandoverPerception(tracker, forecaster, count, options.memory)
+        self.perception.threads = threads
         self.observation_space, self.action_space = self.perception.space(), spaces.Box(-1, 1, (4,))
         self._endings = np.zeros(count, grasp.OUTCOME)
         task = options.task or "grasp"

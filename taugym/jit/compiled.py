@@ -153,6 +153,16 @@ def first_record(owner: type, name: str) -> None:
     )
 
 
+def as_array(context: Any, builder: Any, array_type: Any, data: Any, length: Any) -> Any:
+    """Emit a flat array over memory that something else owns."""
+    array = context.make_array(array_type)(context, builder)
+    step = cgutils.intp_t(context.get_abi_sizeof(context.get_data_type(array_type.dtype)))
+    context.populate_array(
+        array, data=data, shape=[length], strides=[step], itemsize=step, meminfo=None
+    )
+    return array._getvalue()
+
+
 @intrinsic
 def stack_array(context: Any, dtype: Any, count: Any) -> Any:
     """An uninitialised array of constant length, valid until the calling function returns.
@@ -165,12 +175,7 @@ def stack_array(context: Any, dtype: Any, count: Any) -> Any:
         element = context.get_data_type(dtype.dtype)
         space = cgutils.alloca_once(builder, element, size=count.literal_value)
         space.align = 64
-        array = context.make_array(array_type)(context, builder)
-        length, step = map(cgutils.intp_t, (count.literal_value, context.get_abi_sizeof(element)))
-        context.populate_array(
-            array, data=space, shape=[length], strides=[step], itemsize=step, meminfo=None
-        )
-        return array._getvalue()
+        return as_array(context, builder, array_type, space, cgutils.intp_t(count.literal_value))
 
     return array_type(dtype, count), emit
 

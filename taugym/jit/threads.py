@@ -5,9 +5,10 @@ from several threads at once, and never spin beside PyTorch's.
 """
 
 import functools
+import itertools
 import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any
 
 import numba
@@ -25,13 +26,32 @@ def available_threads() -> int:
 
 
 def spread(work: Callable[..., None], rows: int, parts: int, *arguments: Any) -> None:
-    """Call `work(start, stop, *arguments)` on `parts` ranges that cover the rows."""
-    if parts <= 1:
+    """Call `work(start, stop, *arguments)` on at most `parts` ranges that cover the rows."""
+    if (parts := min(parts, rows)) <= 1:
         work(0, rows, *arguments)
         return
-    cuts = [rows * part // parts for part in range(parts + 1)]
+    first, *rest = itertools.pairwise(rows * part // parts for part in range(parts + 1))
     pool = _pool(os.getpid())
-    others = [pool.submit(work, cuts[i], cuts[i + 1], *arguments) for i in range(1, parts)]
-    work(0, cuts[1], *arguments)
-    for other in others:
-        other.result()
+    others = [pool.submit(work, *each, *arguments) for each in rest]
+    try:
+        work(*first, *arguments)
+        for each, other in zip(rest, others, strict=True):
+            if other.cancel():  # the other cores are busy
+                work(*each, *arguments)
+            else:
+                other.result()
+    except BaseException:
+        # After Ctrl-C too, nothing may still be at work on what the caller is about to close.
+        wait([other for other in others if not other.cancel()])
+        raise
+
+
+def spread_rows(work: Callable[[int], None], rows: int, threads: int) -> None:
+    """Call `work(row)` for each row. A thread takes the next when it is free, as costs differ."""
+    waiting = iter(range(rows))
+
+    def take(*_: int) -> None:
+        for row in waiting:
+            work(row)
+
+    spread(take, rows, threads)

@@ -5,11 +5,12 @@ import platform
 import sys
 from typing import Any
 
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
 from taugym.jit.compiled import inline, intrinsic
+from taugym.jit.foreign import link
 
 _SPIN_NS = 300_000
 _INT = ir.IntType(32)
@@ -23,9 +24,8 @@ if sys.platform == "win32":  # its shortest real sleep is 15 ms, and Sleep(0) yi
     )
 else:
     _CLOCK, _NAP, _NAP_LENGTH = ctypes.CDLL(None).timespec_get, ctypes.CDLL(None).usleep, 1
-# Kernels call these by name, since an address in cached code would be wrong in the next process.
-for _name, _function in {"taugym_clock": _CLOCK, "taugym_nap": _NAP}.items():
-    binding.add_symbol(_name, ctypes.cast(_function, ctypes.c_void_p).value)
+link("taugym_clock", _CLOCK)
+link("taugym_nap", _NAP)
 
 
 def _call(builder: ir.IRBuilder, name: str, *arguments: ir.Value) -> None:

@@ -11,7 +11,7 @@ from taugym.core.camera import MOUNT_HEIGHT, Camera
 from taugym.core.errors import UsageError
 from taugym.core.rig import Reading
 from taugym.events import Events
-from taugym.jit.threads import spread
+from taugym.jit.threads import spread_rows
 from taugym.perception.exported import ExportedNetwork
 from taugym.perception.memory import SHIPPED_ATTENTION, EventMemory, ExportedAttention
 from taugym.perception.reframing import Reframing
@@ -112,16 +112,15 @@ class EventTau:
         for index in set(ids.tolist()) - self._memories.keys():
             self._memories[index] = self._network.new_memory()
 
-        def fill(start: int, stop: int) -> None:
-            for row in range(start, stop):
-                memory, velocity = self._memories[ids[row]], reading.velocity[row]
-                if reading.elapsed[row, 0] == 0:
-                    memory.reset(clocks[row])
-                    continue
-                levels[row] = as_levels(memory.step(self._in_view(events[row]), clocks[row]))
-                if len(events[row]):  # a silent sensor shows nothing, which is not open space
-                    found = self._network(levels[row], velocity)
-                    ttt[row], confidence[row] = self._reframing.tau_grid(*found, velocity[0])
+        def fill(row: int) -> None:
+            memory, velocity = self._memories[ids[row]], reading.velocity[row]
+            if reading.elapsed[row, 0] == 0:
+                memory.reset(clocks[row])
+                return
+            levels[row] = as_levels(memory.step(self._in_view(events[row]), clocks[row]))
+            if len(events[row]):  # a silent sensor shows nothing, which is not open space
+                found = self._network(levels[row], velocity)
+                ttt[row], confidence[row] = self._reframing.tau_grid(*found, velocity[0])
 
-        spread(fill, len(ids), min(self.threads, len(ids)))
+        spread_rows(fill, len(ids), self.threads)
         return {"ttt": ttt, "confidence": confidence, "memory": levels}

@@ -7,10 +7,11 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from taugym.core.arrays import Array, ByteArray, FloatArray
+from taugym.core.arrays import Array, ByteArray, FloatArray, IntArray
 from taugym.core.camera import Camera
 from taugym.core.errors import UsageError
 from taugym.core.grid import MIN_SPEED, RANGE, TauGrid
+from taugym.jit.compiled import inline, kernel
 from taugym.perception.exposure import without_unseen
 from taugym.perception.frames import as_grey
 from taugym.perception.tau import unknown_grid
@@ -32,14 +33,50 @@ class _Past(NamedTuple):
     heading: float
 
 
-def _cell_medians(
-    cells: Array, values: FloatArray, shape: tuple[int, int]
-) -> tuple[FloatArray, Array]:
-    """Each cell's median value and its count of them."""
-    counts = np.bincount(cells, minlength=math.prod(shape))
-    ordered, first = np.append(values[np.lexsort((values, cells))], 0), np.cumsum(counts) - counts
-    medians = (ordered[first + (counts - 1) // 2] + ordered[first + counts // 2]) / 2
-    return np.where(counts, medians, 0).reshape(shape), counts.reshape(shape)
+@inline
+def _median(cells: IntArray, values: FloatArray, cell: int, room: FloatArray) -> tuple[float, int]:
+    """Of the values that are in a cell, and their count."""
+    count = 0
+    for index in range(len(cells)):
+        if cells[index] == cell:
+            at, count = count, count + 1
+            while at and room[at - 1] > values[index]:
+                room[at], at = room[at - 1], at - 1
+            room[at] = values[index]
+    return (room[(count - 1) // 2] + room[count // 2]) / 2 if count else 0.0, count
+
+
+@kernel
+def _fill_grid(
+    tracks: tuple[Array, Array, Array],
+    size: tuple[int, int],
+    focus: tuple[float, float],
+    motion: tuple[float, float, float],
+    scratch: tuple[IntArray, FloatArray],
+    grid: FloatArray,
+) -> None:
+    """Each cell's median τ and its confidence, from the tracks that run out from the `focus`."""
+    (points, before, found), (travel, seconds, open_tau) = tracks, motion
+    (rows, columns), (cells, taus), count = grid.shape[1:], scratch, 0
+    for index in range(len(found)):
+        x, y, was_x, was_y = points[index, 0], points[index, 1], before[index, 0], before[index, 1]
+        out_x, out_y = was_x - focus[0], was_y - focus[1]
+        distance = math.hypot(out_x, out_y) + 1e-9
+        along = ((x - was_x) * out_x + (y - was_y) * out_y) / distance
+        across = ((x - was_x) * out_y - (y - was_y) * out_x) / distance
+        radial = abs(across) < 2 * _NOISE + 0.3 * along and along > -_NOISE
+        # Near the focus of expansion, too little flow to measure does not show that a thing is far.
+        telling = max(along, distance * travel / RANGE) > _NOISE
+        row, column = int((y + 0.5) * rows // size[1]), int((x + 0.5) * columns // size[0])
+        cells[count] = row * columns + column
+        taus[0, count] = min(distance * seconds / max(along, 1e-9), open_tau)
+        count += found[index] and radial and telling
+    for cell in cells[:count]:
+        (row, column), (tau, features) = (
+            divmod(cell, columns),
+            _median(cells[:count], taus[0], cell, taus[1]),
+        )
+        grid[0, row, column], grid[1, row, column] = tau, (1 - _DOUBT**features) * (tau < open_tau)
 
 
 class FlowTau:
@@ -89,8 +126,10 @@ class FlowTau:
         cos, sin = math.cos(angle), math.sin(angle)
         return np.asarray(lens @ [[cos, 0, -sin], [0, 1, 0], [sin, 0, cos]] @ np.linalg.inv(lens))
 
-    def _tracks(self, earlier: ByteArray, grey: ByteArray, turn: float) -> tuple[Array, Array]:
-        """Where features are, and where they were; both as if the camera had not turned."""
+    def _tracks(
+        self, earlier: ByteArray, grey: ByteArray, turn: float
+    ) -> tuple[Array, Array, Array]:
+        """Where features are and were, as if the camera had not turned, and which were found."""
         size, margin = self._camera.size, self._window[0] // 2 - 1
         usable = np.zeros_like(grey)
         usable[margin:-margin, margin:-margin] = 255
@@ -102,32 +141,25 @@ class FlowTau:
             usable[turned == 0] = 0
         corners = cv2.goodFeaturesToTrack(grey, 0, 0.002, self._spacing, mask=usable)
         if corners is None:
-            return np.empty((0, 2)), np.empty((0, 2))
+            return (none := np.empty((0, 2), np.float32)), none, np.empty(0, bool)
         before, found, mismatch = cv2.calcOpticalFlowPyrLK(
             grey, earlier, corners, corners.copy(), None, None, self._window, 2, _STOP
         )
         kept = ((found == 1) & (mismatch < _MOST_MISMATCH * cv2.meanStdDev(grey)[1])).ravel()
-        return corners.reshape(-1, 2)[kept], before.reshape(-1, 2)[kept]
+        return corners.reshape(-1, 2), before.reshape(-1, 2), kept
 
     def _between(self, then: _Past, now: _Past, speed: float) -> TauGrid:
         camera, turn = self._camera, now.heading - then.heading
-        points, before = self._tracks(then.grey, now.grey, turn)
+        tracks = self._tracks(then.grey, now.grey, turn)
         # Along an arc, the camera has come down the chord, which lags the heading by half the turn.
-        outward = before - camera.center - (camera.focal * math.tan(turn / 2 + camera.yaw), 0)
-        distance, moved = np.hypot(*outward.T) + 1e-9, points - before
-        along = (moved * outward).sum(axis=1) / distance
-        across = (moved[:, 0] * outward[:, 1] - moved[:, 1] * outward[:, 0]) / distance
-        radial = (np.abs(across) < 2 * _NOISE + 0.3 * along) & (along > -_NOISE)
-        # Near the focus of expansion, too little flow to measure does not show that a thing is far.
-        telling = np.maximum(along, distance * (now.travel - then.travel) / RANGE) > _NOISE
-        kept, open_tau = radial & telling, RANGE / speed
+        x, y = camera.center
+        focus = x + camera.focal * math.tan(turn / 2 + camera.yaw), float(y)
         seconds = (now.time - then.time) * math.cos(camera.yaw)  # τ divides by the whole speed
-        columns, rows = camera.grid_size
-        tau = np.minimum(distance * seconds / np.maximum(along, 1e-9), open_tau)
-        column, row = ((points[kept] + 0.5) * (columns, rows) // camera.size).astype(int).T
-        medians, counts = _cell_medians(row * columns + column, tau[kept], (rows, columns))
-        confidence = (1 - _DOUBT**counts) * (medians < open_tau)
-        return TauGrid(medians.astype(np.float32), confidence.astype(np.float32))
+        motion, count = (float(now.travel - then.travel), seconds, RANGE / speed), len(tracks[0])
+        grid = np.zeros((2, *camera.grid_size[::-1]), np.float32)
+        scratch = np.empty(count, np.int64), np.empty((2, count))
+        _fill_grid(tracks, camera.size, focus, motion, scratch, grid)
+        return TauGrid(grid[0], grid[1])
 
 
 class DerotatedFlowTau(FlowTau):

@@ -14,7 +14,7 @@ from taugym.core.components import Registry, blame, on_seeds
 from taugym.core.errors import UsageError
 from taugym.core.grid import TauGrid
 from taugym.core.rig import Reading
-from taugym.jit.threads import spread
+from taugym.jit.threads import spread_rows
 
 PERCEPTIONS = Registry(
     "perception",
@@ -122,20 +122,19 @@ class EachRobot:
         observation = {k: np.empty((len(ids), *s.shape), "f4") for k, s in self._spaces.items()}
         inputs, motion = reading.channels[self.channels[0]], np.concatenate(reading[:2], 1).tolist()
 
-        def fill(start: int, stop: int) -> None:
-            for row in range(start, stop):
-                try:
-                    found = self._estimators[ids[row]].estimate(inputs[row], *motion[row])
-                except Exception as error:
-                    blame(error, f"the perception {self._name}", [self._seeds[ids[row]]])
-                    raise
-                found = as_observation(found, self._name)
-                for key, values in observation.items():
-                    if getattr(value := found.get(key), "shape", None) != values.shape[1:]:
-                        what = f"The {key} of the perception {self._name}"
-                        checked_array(value, values.shape[1:], what, self._seeds[ids[[row]]])
-                    values[row] = value
+        def fill(row: int) -> None:
+            try:
+                found = self._estimators[ids[row]].estimate(inputs[row], *motion[row])
+            except Exception as error:
+                blame(error, f"the perception {self._name}", [self._seeds[ids[row]]])
+                raise
+            found = as_observation(found, self._name)
+            for key, values in observation.items():
+                if getattr(value := found.get(key), "shape", None) != values.shape[1:]:
+                    what = f"The {key} of the perception {self._name}"
+                    checked_array(value, values.shape[1:], what, self._seeds[ids[[row]]])
+                values[row] = value
 
         threads = self.threads if getattr(self._estimators[0], "thread_safe", False) else 1
-        spread(fill, len(ids), min(threads, len(ids)))
+        spread_rows(fill, len(ids), threads)
         return observation

@@ -1,10 +1,12 @@
 """People who walk along a hall, cross it and stand. They never step aside for the robot."""
 
 import math
+from typing import Any
 
 from taugym.core.arrays import Array, IntArray, Record
 from taugym.jit.compiled import inline, kernel, subroutine
 from taugym.jit.rng import chance, either_sign, reseed, uniform
+from taugym.jit.spin_pool import share, shareable
 from taugym.robots.wheeled import JACKAL
 from taugym.sim.footprints import clearance
 from taugym.sim.pedestrians import STRIDE, draw_appearance, pose_pedestrian
@@ -98,10 +100,11 @@ def _walk(person: Record, world: World, others: Array, body: Record, spread: flo
     pose_pedestrian(world, person)
 
 
-@kernel
-def walk(worlds: Worlds, people: Array, bodies: Array, viewpoints: Array, ids: IntArray) -> None:
+@shareable
+def _walk_rows(start: int, stop: int, worlds: Worlds, scene: Any, ids: IntArray) -> None:
     """Move everyone on by one control period, and see whether that has touched the robot."""
-    for index in ids:
+    people, bodies, viewpoints = scene
+    for index in ids[start:stop]:
         world, body = world_at(worlds, index), bodies[index]
         present = people[index, : world.setting.people]
         for person in present:
@@ -109,3 +112,8 @@ def walk(worlds: Worlds, people: Array, bodies: Array, viewpoints: Array, ids: I
                 _walk(person, world, present, body, viewpoints[index].spread)
         if len(present):
             body.clearance = clearance(world, body.x, body.y, body.heading)
+
+
+@kernel
+def walk(job_state: IntArray, worlds: Any, scene: Any, ids: IntArray) -> None:
+    share(job_state, len(ids), _walk_rows(Worlds(*worlds), scene, ids))

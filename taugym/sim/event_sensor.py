@@ -9,7 +9,7 @@ import numpy as np
 
 from taugym.core.arrays import Array, IntArray
 from taugym.events import Emulator, Events, Size, join
-from taugym.jit.threads import spread
+from taugym.jit.threads import spread_rows
 from taugym.sim.meshes.library import Library
 from taugym.sim.render.frames import render_frames
 from taugym.sim.worlds.model import Worlds
@@ -57,11 +57,10 @@ class EventSensor(ABC):
         """The `events` since the last reading, and the cameras' `event_clock` in microseconds."""
         events = np.empty(len(ids), object)
 
-        def fill(start: int, stop: int) -> None:
-            for row in range(start, stop):
-                events[row] = self._watch(ids[row : row + 1])
+        def fill(row: int) -> None:
+            events[row] = self._watch(ids[row : row + 1])
 
-        spread(fill, len(ids), min(self._threads, len(ids)))
+        spread_rows(fill, len(ids), self._threads)
         self._new[ids] = False
         clock = np.rint(self._viewpoints["time"][ids] * 1e6).astype(np.int64)
         return {"events": events, "event_clock": clock}

@@ -16,6 +16,7 @@ from taugym.core.lidar import Lidar
 from taugym.core.rig import Reading, Rig
 from taugym.core.timing import CONTROL_PERIOD
 from taugym.jit.compiled import kernel
+from taugym.jit.spin_pool import job_state_for
 from taugym.jit.vectors import moved, oriented, read, write
 from taugym.robots.wheeled import JACKAL, Robot
 from taugym.sim import crowd, rush
@@ -133,7 +134,9 @@ class SimulatedRig(Rig):
         if config.physics == "bullet":
             from taugym.sim.bullet.jackal import BulletMotion
 
-            self._motion = BulletMotion(self.worlds, self.bodies, config.robot, config.period)
+            self._motion = BulletMotion(
+                self.worlds, self.bodies, config.robot, config.period, threads
+            )
         self._size = config.camera.size
         self._frames = [name for name in channels if name in CHANNELS]
         self._wants_cells = not {"cell_depth", "cell_fill"}.isdisjoint(channels)
@@ -194,7 +197,8 @@ class SimulatedRig(Rig):
             self.lifelike.leave(ids)
         if self.people.size:
             for kind, rows in self._crowds(ids):
-                kind.walk(self.worlds, self.people, self.bodies, self.viewpoints, ids[rows])
+                scene = self.people, self.bodies, self.viewpoints
+                kind.walk(job_state_for(self.threads), self.worlds[:], scene, ids[rows])
         self._motion.drive(ids, self.randomization.delayed(ids, velocity))
         self.library.terrains.lift(self.worlds.settings, self.bodies, ids)
 

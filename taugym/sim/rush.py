@@ -6,10 +6,12 @@ way along x that they are bound.
 """
 
 import math
+from typing import Any
 
 from taugym.core.arrays import Array, IntArray, Record
 from taugym.jit.compiled import inline, kernel, subroutine
 from taugym.jit.rng import reseed, uniform
+from taugym.jit.spin_pool import share, shareable
 from taugym.sim.crowd import is_seen
 from taugym.sim.footprints import clearance, clearance_within
 from taugym.sim.pedestrians import STRIDE, draw_appearance, pose_pedestrian
@@ -142,12 +144,18 @@ def _walk(person: Record, world: World, others: Array, body: Record, spread: flo
         pose_pedestrian(world, person)
 
 
-@kernel
-def walk(worlds: Worlds, people: Array, bodies: Array, viewpoints: Array, ids: IntArray) -> None:
+@shareable
+def _walk_rows(start: int, stop: int, worlds: Worlds, scene: Any, ids: IntArray) -> None:
     """Move everyone on by one control period, one after another, so that no two can overlap."""
-    for index in ids:
+    people, bodies, viewpoints = scene
+    for index in ids[start:stop]:
         world, body = world_at(worlds, index), bodies[index]
         present = people[index, : world.setting.people]
         for person in present:
             _walk(person, world, present, body, viewpoints[index].spread)
         body.clearance = clearance(world, body.x, body.y, body.heading)
+
+
+@kernel
+def walk(job_state: IntArray, worlds: Any, scene: Any, ids: IntArray) -> None:
+    share(job_state, len(ids), _walk_rows(Worlds(*worlds), scene, ids))

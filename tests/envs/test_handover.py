@@ -9,7 +9,7 @@ from taugym.core.errors import UsageError
 from taugym.envs.handover import HandoverEnv
 from taugym.robots import arm
 from taugym.robots.eye import EYE
-from taugym.sim.bullet.icub import Arm
+from taugym.sim.bullet.icub import BulletArms
 from taugym.sim.handover.gestures import Phase
 from taugym.sim.handover.motions import motion_of
 from taugym.sim.handover.rig import HandoverRig, Ranges
@@ -69,10 +69,10 @@ def test_a_circle_gives_its_place_back(place):
 
 
 def test_the_arms_kinematics_are_those_of_the_icub_model():
-    real = Arm(0.005)
+    real = BulletArms(1, 0.005, 1)
     for angles in np.random.default_rng(0).uniform(arm.LOWEST, arm.HIGHEST, (50, arm.COUNT)):
-        real.set(angles)
-        assert arm.hand_at(angles) == pytest.approx(real.hand(), abs=1e-4)
+        real.set(0, angles)
+        assert arm.hand_at(angles) == pytest.approx(real.hand(0), abs=1e-4)
 
 
 @pytest.mark.parametrize("delay", [0, 0.1, 0.27])

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import taugym
+from benchmarks.peers import bullet_client
 from taugym.robots.wheeled import JACKAL, TURTLEBOT3, Robot
-from taugym.sim.bullet.client import Client
 from taugym.sim.bullet.jackal import urdf_of
 from tests.scenes import CORRIDOR, VINEYARD, drive
 
@@ -17,7 +17,7 @@ ROBOTS = [JACKAL, TURTLEBOT3, Robot(1.4, 0.9, 0.3, 1.5), Robot(0.2, 0.25, 1.0)]
 @pytest.mark.parametrize("robot", ROBOTS)
 def test_the_urdf_has_the_jackals_mass_and_the_robots_size(robot, tmp_path):
     (path := tmp_path / "robot.urdf").write_text(urdf_of(robot))
-    client = Client()
+    client = bullet_client()
     jackal = client.loadURDF(str(path))
     links = range(-1, client.getNumJoints(jackal))
     assert sum(client.getDynamicsInfo(jackal, link)[0] for link in links) == pytest.approx(
@@ -76,7 +76,7 @@ def test_the_wheels_slip_in_a_turn(world_file):
     for _ in range(40):
         turn_rate = env.step([0.5])[0]["velocity"][1]
     jackal = env.unwrapped.batch.rig._motion._robots[0]
-    left, right = (state[1] for state in jackal.client.getJointStates(jackal._id, [0, 1]))
+    left, right = jackal.client.state(jackal.body, 2)[1][-2:]
     assert (right - left) * 0.098 / 0.376 > 1.2 * turn_rate
 
 
@@ -163,3 +163,17 @@ def test_pybullet_prints_nothing():
     assert [
         line for line in (finished.stdout + finished.stderr).splitlines() if "compiling" not in line
     ] == []
+
+
+@pytest.mark.parametrize(
+    ("env_id", "options"), [(VINEYARD, {}), ("Handover-v0", {"tracker": "ideal"})]
+)
+def test_threads_change_nothing(env_id, options):
+    found = []
+    for threads in 1, 3:
+        envs = gym.make_vec(env_id, 5, physics="bullet", threads=threads, **options)
+        envs.reset(seed=0)
+        for action in np.random.default_rng(0).uniform(-1, 0.5, (30, *envs.action_space.shape)):
+            seen = envs.step(action)[0]
+        found.append(np.concatenate([each.ravel() for each in seen.values()]))
+    assert np.array_equal(*found)

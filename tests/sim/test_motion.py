@@ -9,10 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import taugym
+from benchmarks.peers import add_body, bullet_client
 from taugym.core.errors import UsageError
 from taugym.robots.wheeled import JACKAL
-from taugym.sim.bullet.client import Client
-from taugym.sim.bullet.scene import add_body
 from taugym.sim.footprints import MAX_CLEARANCE
 from taugym.sim.rig import SimulatedRig
 from taugym.sim.worlds.model import Kind, shapes_of
@@ -86,7 +85,7 @@ def test_clearance_matches_pybullet(kind, half, pose, yaw):
     outline = solid(
         Kind.BOX, (*pose[:2], 0.5), (JACKAL.length / 2, JACKAL.width / 2, 0.3), (0, 0, pose[2])
     )
-    client = Client()
+    client = bullet_client()
     bodies = [add_body(client, shapes_of(build(each), 0)[0]) for each in (shape, outline)]
     theirs = min(point[8] for point in client.getClosestPoints(*bodies, 10))
     assert gap_to(shape, *pose) == pytest.approx(max(theirs, 0), abs=0.004)
@@ -104,7 +103,7 @@ def test_a_tilted_shape_blocks_only_where_it_is_level_with_the_robot(
 ):
     half = (0.05, 0.5, 3) if kind == Kind.BOX else (0.04, 0.04, 3)
     shape = solid(kind, (0, 0, height), half, (0, pitch, yaw))
-    client, gap = Client(), gap_to(shape, *pose)
+    client, gap = bullet_client(), gap_to(shape, *pose)
 
     def distance(grown):
         sides = (

@@ -119,7 +119,7 @@ class ParallaxTau:
     def _grids(self, ids: IntArray, sensed: Array, motions: Array) -> FloatArray:
         self._evidence.make_room(ids)
         out = np.empty((2, len(ids), *self._seen.shape), np.float32)
-        spread(self._fill, len(ids), min(self.threads, len(ids)), ids, sensed, motions, out)
+        spread(self._fill, len(ids), self.threads, ids, sensed, motions, out)
         return out
 
     def observe(self, ids: IntArray, reading: Reading) -> Observation:

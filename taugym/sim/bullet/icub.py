@@ -1,21 +1,28 @@
 """The iCub's right arm from `icub-models`, with its motors and gravity, in PyBullet."""
 
 import functools
+from typing import Any
 from xml.etree import ElementTree
 
 import defusedxml.ElementTree
 import numpy as np
 
-from taugym.core.arrays import FloatArray, IntArray
+from taugym.core.arrays import Array, FloatArray, IntArray, Record, record_type
 from taugym.core.errors import UsageError, import_extra
+from taugym.jit.compiled import kernel
+from taugym.jit.threads import spread
+from taugym.jit.vectors import Vector, read
 from taugym.robots import arm
+from taugym.sim.bullet import stepping
 from taugym.sim.bullet.client import Simulation
-from taugym.sim.handover.joints import SERVO_GAIN
+from taugym.sim.handover.joints import SERVO_GAIN, PlannedArms, arrive, plan_path
 
 MAX_ARMS = 256
 _MODEL, _HAND = "iCubGazeboV2_5", "r_hand"
-_TORQUES = [40.0, 40.0, 20.0, 20.0, 2.0, 2.0, 2.0]  # the model gives none that a motor could have
+_TORQUES = 40.0, 40.0, 20.0, 20.0, 2.0, 2.0, 2.0  # the model gives none that a motor could have
 _FACING_X = 0, 0, 1, 0  # the model faces -x
+# What a step needs of an arm's simulation. It is all zeros until that has been built.
+_SCENE = record_type(client=np.int64, robot=np.int64, link=np.int64, grip=(np.float64, 3))
 
 
 @functools.cache
@@ -36,77 +43,89 @@ def _arm_urdf() -> str:
     return ElementTree.tostring(kept, "unicode")
 
 
+@kernel
+def _point_on_hand(scene: Record, offset: Vector) -> Vector:
+    return stepping.point_on_link(scene.client, scene.robot, scene.link, offset)
+
+
 class Arm(Simulation):
+    joints = arm.COUNT
+
     def __init__(self, period: float) -> None:
-        self._period, self.joint_speed = period, arm.MAX_JOINT_SPEED
-        self._build()
+        self._period = period
 
-    def _build(self) -> None:
-        client, period = self.client, self._period
-        client.setGravity(0, 0, -9.81)
-        client.setPhysicsEngineParameter(fixedTimeStep=period, numSolverIterations=20)
-        flags = client.URDF_USE_INERTIA_FROM_FILE
-        self._load(_arm_urdf(), (0, 0, 0), _FACING_X, useFixedBase=True, flags=flags)
-        joints = range(client.getNumJoints(self._id))
-        names = [client.getJointInfo(self._id, joint)[1].decode() for joint in joints]
-        self._joints = [names.index(name) for name in arm.JOINTS]
-        place, turn = client.getLinkState(self._id, self._joints[-1])[:2]
+    def build(self) -> Record:
+        """Returns its `_SCENE`."""
+        self.client.restart(self._period)
+        self.body = self.client.load(urdf := _arm_urdf(), (0, 0, 0), _FACING_X, fixed=True)
+        link = urdf.count("<joint ") - 1  # the hand ends the chain
+        scene = np.array([(self.client.handle, self.body, link, 0)], _SCENE)[0]
         # Which point of the hand's link the grip is; the rest comes from PyBullet's own model.
-        rotation = np.reshape(client.getMatrixFromQuaternion(turn), (3, 3))
-        self._grip = (np.subtract(arm.GRIP, place) @ rotation).tolist()
-
-    def _wake(self) -> None:
-        if self._motion:
-            self._build()
-            self._resume(*self._motion)
+        place, *tips = (np.array(_point_on_hand(scene, (*each,))) for each in np.eye(4, 3, -1))
+        scene["grip"] = (tips - place) @ (arm.GRIP - place)
+        self._resume()
+        return scene
 
     def set(self, angles: FloatArray) -> None:
-        self._wake()
-        self._wanted = angles.copy()
-        for joint, angle in zip(self._joints, angles.tolist(), strict=True):
-            self.client.resetJointState(self._id, joint, angle, 0.0)
-
-    def hand(self) -> tuple[float, float, float]:
-        client = self.client
-        place, turn = client.getLinkState(self._id, self._joints[-1], 0, 1)[:2]
-        (x, y, z), _ = client.multiplyTransforms(place, turn, self._grip, turn)
-        return x, y, z
-
-    def follow(self, hand: FloatArray) -> None:
-        self._wake()
-        client, places = self.client, [self.hand()]
-        path = arm.steps_along(hand[:, :3], self._wanted, self.joint_speed * self._period)
-        self._wanted = path[-1]
-        for angles in path.tolist():
-            client.setJointMotorControlArray(
-                self._id,
-                self._joints,
-                client.POSITION_CONTROL,
-                targetPositions=angles,
-                forces=_TORQUES,
-                positionGains=[SERVO_GAIN] * arm.COUNT,
-            )
-            client.stepSimulation()
-            places.append(self.hand())
-        hand[:, :3], hand[:, 3:] = places[1:], np.diff(places, axis=0) / self._period
+        positions, velocities = self.client.state(self.body, self.joints)
+        positions[-self.joints :] = angles
+        self.client.set_state(self.body, positions, np.zeros_like(velocities))
 
 
-class BulletArms:
+@kernel
+def _follow(
+    start: int,
+    stop: int,
+    scenes: Array,
+    ids: IntArray,
+    most: FloatArray,
+    period: float,
+    hands: FloatArray,
+    paths: FloatArray,
+) -> None:
+    for index in ids[start:stop]:
+        scene, hand, path = scenes[index], hands[index], paths[index]
+        plan_path(hand, most[index], path)
+        place = _point_on_hand(scene, read(scene.grip))
+        for step in range(len(hand)):
+            command = stepping.motor_command(scene.client, scene.robot, stepping.POSITION_CONTROL)
+            for joint, torque in enumerate(_TORQUES):
+                stepping.aim_joint(command, joint, path[step + 1, joint], SERVO_GAIN, torque)
+            stepping.submit(scene.client, command)
+            stepping.step(scene.client)
+            place = arrive(hand[step], place, _point_on_hand(scene, read(scene.grip)), period)
+
+
+class BulletArms(PlannedArms):
     """Each arm has a simulation of its own."""
 
-    def __init__(self, count: int, period: float) -> None:
+    def __init__(self, count: int, period: float, threads: int) -> None:
         if count > MAX_ARMS:
             raise UsageError(f"bullet physics takes up to {MAX_ARMS} envs, not {count}.")
-        self.arms, self._rest = [Arm(period) for _ in range(count)], arm.posture(arm.REST)
+        super().__init__(count, period, threads)
+        self._arms, self._scenes = [Arm(period) for _ in range(count)], np.zeros(count, _SCENE)
+        self._wake(np.arange(1))  # a missing extra shows now
 
-    def reset(self, index: int, hand_speed: float) -> None:
-        self.arms[index].set(self._rest)
-        self.arms[index].joint_speed = arm.joint_speed_for(hand_speed)
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_scenes": np.zeros_like(self._scenes)}
+
+    def _wake(self, ids: IntArray) -> None:
+        for index in ids[self._scenes["client"][ids] == 0].tolist():
+            self._scenes[index] = self._arms[index].build()
+
+    def set(self, index: int, angles: FloatArray) -> None:
+        self._wake(np.array([index]))
+        self._arms[index].set(angles)
+
+    def hand(self, index: int) -> Vector:
+        return _point_on_hand(scene := self._scenes[index], (*scene["grip"],))
 
     def follow(self, ids: IntArray, hands: FloatArray) -> None:
-        for index in ids.tolist():
-            self.arms[index].follow(hands[index])
+        self._wake(ids)
+        inputs = self._scenes, ids, self._most, self._period, hands, self._paths
+        spread(_follow, len(ids), self._threads, *inputs)
 
     def close(self) -> None:
-        for each in self.arms:
+        self._scenes[:] = 0
+        for each in self._arms:
             each.close()

@@ -25,16 +25,21 @@ class Surroundings:
         list_blocking(shapes, setting["robot_height"], blocking := np.empty(len(shapes), bool))
         self._waiting = blocking & (shapes["label"] == 0)
         self._movers: list[int] = []
-        self._anchor = math.inf, math.inf
+        self.anchor = math.inf, math.inf
         self._uneven = setting["bumps"] > 0
-        self.ground = client.createMultiBody(0, client.createCollisionShape(client.GEOM_PLANE))
-        client.changeDynamics(self.ground, -1, lateralFriction=1.0)
+        self.ground = client.add_body(client.add_shape("Plane", np.array([0.0, 0, 1]), 0.0))
+        client.set_friction(self.ground, -1, 1.0)
+
+    @property
+    def leash(self) -> float:
+        """Within that many metres of the `anchor`, a robot need not be followed."""
+        return -1.0 if len(self._pedestrians) else _LEASH
 
     def follow(self, worlds: Worlds, x: float, y: float) -> None:
         """It keeps no `worlds`, since the rig may move them to larger arrays."""
         client = self._client
-        if math.dist((x, y), self._anchor) > _LEASH:
-            self._anchor, shapes = (x, y), shapes_of(worlds, self._index)
+        if math.dist((x, y), self.anchor) > _LEASH:
+            self.anchor, shapes = (x, y), shapes_of(worlds, self._index)
             gaps = np.hypot(*(shapes["center"][:, :2] - (x, y)).T) - shapes["reach"]
             arrived = self._waiting & (gaps < _LEASH + self._margin)
             self._waiting &= ~arrived
@@ -44,7 +49,7 @@ class Surroundings:
                 self._lay_ground(worlds, x, y)
         if len(self._pedestrians):
             for body in self._movers:
-                client.removeBody(body)
+                client.remove(body)
             limbs = shapes_of(worlds, self._index)[self._pedestrians]
             gaps = np.linalg.norm(limbs["center"] - (x, y, 0.2), axis=1) - limbs["reach"]
             self._movers = [add_body(client, limb) for limb in limbs[gaps < self._margin]]
@@ -56,14 +61,8 @@ class Surroundings:
         xs, ys = ((round(middle / _GROUND_CELL) + steps) * _GROUND_CELL for middle in (x, y))
         heights = np.empty((len(ys), len(xs)))
         sample_ground(worlds, self._index, xs, ys, heights)
-        patch = client.createCollisionShape(
-            client.GEOM_HEIGHTFIELD,
-            meshScale=(_GROUND_CELL, _GROUND_CELL, 1),
-            heightfieldData=heights.ravel().tolist(),
-            numHeightfieldRows=len(xs),
-            numHeightfieldColumns=len(ys),
-        )
-        client.removeBody(self.ground)
+        patch = client.add_terrain(heights, _GROUND_CELL)
+        client.remove(self.ground)
         middle = xs.mean(), ys.mean(), (heights.min() + heights.max()) / 2
-        self.ground = client.createMultiBody(0, patch, basePosition=middle)
-        client.changeDynamics(self.ground, -1, lateralFriction=1.0)
+        self.ground = client.add_body(patch, middle)
+        client.set_friction(self.ground, -1, 1.0)

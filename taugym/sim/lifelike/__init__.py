@@ -7,7 +7,7 @@ import numpy as np
 
 from taugym.core.arrays import Array, ByteArray, IntArray
 from taugym.core.grid import RANGE
-from taugym.jit.threads import spread
+from taugym.jit.threads import spread_rows
 from taugym.sim.lifelike.exposure import METER, expose, metered_gains
 from taugym.sim.lifelike.gloss import add_reflection, mirror
 from taugym.sim.lifelike.lamps import hang_lamps
@@ -87,14 +87,14 @@ class Lifelike:
         shape, more = (len(ids), size[1], size[0]), {"labels"} & set(channels)
         frames = {name: np.empty(shape + CHANNELS[name][1], CHANNELS[name][0]) for name in channels}
 
-        def fill(start: int, stop: int) -> None:
-            for row, index in enumerate(ids[start:stop].tolist(), start):
-                seen = self._scene(worlds, self._viewpoints, index, size, "image", *more)
-                if flawed:
-                    self._add_flaws(index, seen["image"], seen["depth"])
-                seen["grey"] = cv2.cvtColor(seen["image"], cv2.COLOR_RGB2GRAY)[..., None]
-                for name, frame in frames.items():
-                    frame[row] = np.minimum(seen[name], RANGE) if name == "depth" else seen[name]
+        def fill(row: int) -> None:
+            index = int(ids[row])
+            seen = self._scene(worlds, self._viewpoints, index, size, "image", *more)
+            if flawed:
+                self._add_flaws(index, seen["image"], seen["depth"])
+            seen["grey"] = cv2.cvtColor(seen["image"], cv2.COLOR_RGB2GRAY)[..., None]
+            for name, frame in frames.items():
+                frame[row] = np.minimum(seen[name], RANGE) if name == "depth" else seen[name]
 
-        spread(fill, len(ids), min(self._threads, len(ids)))
+        spread_rows(fill, len(ids), self._threads)
         return frames

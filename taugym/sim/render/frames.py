@@ -167,7 +167,7 @@ def render_frames(
     dressing = None
     if lamps is not None or (library and not library.is_empty):
         dressing = (library or _NO_LIBRARY).arrays[:], _NO_LAMPS if lamps is None else lamps
-    spread(_draw_rows, count, min(threads, count), worlds.shapes.shape[1] + 1, scene, dressing)
+    spread(_draw_rows, count, threads, worlds.shapes.shape[1] + 1, scene, dressing)
     if padded == tuple(size):
         return frames
     return {name: frame[:, :height, :width].copy() for name, frame in frames.items()}
