@@ -48,6 +48,19 @@ class GridFeatures(BaseFeaturesExtractor):
         self._per_sector, self._padding = per_sector, -beams % (per_sector or 1)
         self.summary = nn.Linear(2 * math.prod(stack), per_column) if columns else None
 
+    @torch.no_grad()
+    def start_smooth(self) -> None:
+        """Sum up a column by the slowest cosines of its nearness, and by its mean confidence.
+
+        A short run has no time to unlearn random weights, so its agent would depend on its seed.
+        """
+        assert self.summary is not None
+        weights = self.summary.weight.zero_()
+        waves, rows = len(weights) - 1, weights.shape[1] // 2
+        angles = torch.outer(torch.arange(waves), torch.arange(rows) + 0.5) * math.pi / rows
+        weights[:-1, :rows], weights[-1, rows:] = angles.cos(), 1
+        weights *= math.sqrt(2) / weights.norm(dim=1, keepdim=True)  # as other layers start
+
     def _other_features(self, observations: dict[str, torch.Tensor]) -> torch.Tensor:
         if "goal" in observations and observations["goal"].shape[-1] == 2:
             distance, bearing = observations["goal"].unbind(-1)

@@ -1,6 +1,7 @@
 """The default settings of each algorithm."""
 
 import copy
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,8 +16,11 @@ from taugym.agents.handover_network import HandoverFeatures, HandoverPolicy
 from taugym.agents.network import MIRRORABLE, GridFeatures, MirroredPolicy
 from taugym.agents.vec_env import BatchVecEnv
 from taugym.core.components import Component
+from taugym.core.errors import unknown
+from taugym.envs.corridor import CorridorOptions
 from taugym.envs.handover import HandoverOptions
 from taugym.envs.navigation_options import NavigationOptions
+from taugym.envs.options import Options
 from taugym.trained.agents import AgentPolicy
 from taugym.trained.fit import keyed
 
@@ -26,6 +30,7 @@ class Recipe(NamedTuple):
     steps: int
     n_envs: int
     settings: dict[str, Any]
+    options: Mapping[str, Any] = {}  # of the environment, in place of those that were given
 
 
 _NETWORK = {"net_arch": [128, 128], "activation_fn": nn.ReLU}
@@ -65,6 +70,33 @@ RECIPES = {
     ),
 }
 
+# A small network soon learns to steer through the default corridors. Nearly all of its failures
+# are in clutter, of which `mixed` alone would show a short run too little.
+QUICK_PPO = Recipe(
+    PPO,
+    steps=2**19,
+    n_envs=256,
+    settings=_ON_POLICY
+    | {
+        "n_steps": 32,
+        "n_epochs": 2,
+        "ent_coef": 0.0,
+        "learning_rate": LinearSchedule(2e-3, 2e-5, end_fraction=1.0),
+        "policy_kwargs": _NETWORK
+        | {"net_arch": [64, 64], "log_std_init": -0.5, "optimizer_kwargs": _ADAM},
+    },
+    options={"layout": ["mixed", "mixed", "clutter"]},
+)
+
+
+def recipe_for(algorithm: str, options: Options, is_plain: bool) -> Recipe:
+    """A run `is_plain` if it has no wrapper, and fine-tunes no agent."""
+    if algorithm not in RECIPES:
+        raise unknown("algorithm", algorithm, RECIPES)
+    given = {"layout": "mixed"} | options.given() | {"threads": None}
+    is_default = type(options) is CorridorOptions and given == {"layout": "mixed", "threads": None}
+    return QUICK_PPO if algorithm == "ppo" and is_plain and is_default else RECIPES[algorithm]
+
 
 def device_for(space: spaces.Space[Any]) -> str:
     """Only convolutions are worth the transfers to a GPU, as Stable-Baselines3 advises."""
@@ -82,9 +114,11 @@ def _is_symmetric(venv: BatchVecEnv) -> bool:
     return even and not own and not options.camera_yaw
 
 
-def settings_for(algorithm: str, venv: BatchVecEnv, earlier: AgentPolicy | None) -> dict[str, Any]:
+def settings_for(
+    algorithm: str, recipe: Recipe, venv: BatchVecEnv, earlier: AgentPolicy | None
+) -> dict[str, Any]:
     """An algorithm's settings for an environment. An `earlier` agent keeps its network."""
-    settings, options = copy.deepcopy(RECIPES[algorithm].settings), venv.batch.options
+    settings, options = copy.deepcopy(recipe.settings), venv.batch.options
     network, space = settings["policy_kwargs"], venv.observation_space
     settings["device"] = device_for(space)
     kind = "Cnn" if is_image_space(space) else "Mlp"

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from taugym.agents import training
 from taugym.agents.configs import EnvRunConfig
+from taugym.agents.recipes import recipe_for
 from taugym.core.workers import Workers
 from taugym.envs.sources import Env, simulated_source
 from taugym.io.files import check_shared, fresh_name
@@ -75,7 +76,7 @@ def train_seeds(
         algorithm: "ppo", "recurrent-ppo" or "sac".
         seeds: How many agents to train.
         wrappers: Gymnasium wrappers, innermost first.
-        steps: Environment steps for each agent. By default, the algorithm's own number.
+        steps: Environment steps for each agent. By default, a number that suits the task.
         n_envs: Environments that step together, for each agent.
         start: An earlier run's folder or checkpoint, which each agent fine-tunes.
         seed: The first agent's. The others count up from it.
@@ -85,12 +86,12 @@ def train_seeds(
         overwrite: Whether to replace an earlier run there.
         **options: The environment's.
     """
-    workers, recipe = Workers(jobs, ray), training.recipe_named(algorithm)
-    source = simulated_source(env_id, wrappers)
+    workers, source = Workers(jobs, ray), simulated_source(env_id, wrappers)
     alone = {"threads": 1} if "threads" in source.options_type.model_fields else {}
-    options = alone | source.options(options).given()
+    options = alone | (checked := source.options(options)).given()
     start = start and str(Path(start).absolute())
     options |= {"algorithm": algorithm, "n_envs": n_envs, "start": start}
+    recipe = recipe_for(algorithm, checked, not start and not source.wrappers)
     fields = {"steps": recipe.steps if steps is None else steps, "seed": seed, "count": seeds}
     config = SeedsConfig.of(source, options, algorithm="seeds", **fields)
     model, _ = training.prepare(source, steps=config.steps, seed=seed + seeds - 1, **options)

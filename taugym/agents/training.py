@@ -16,9 +16,9 @@ from taugym.agents.checkpoints import read_agent
 from taugym.agents.configs import EnvRunConfig
 from taugym.agents.export import check_exportable, export_agent
 from taugym.agents.layouts import layouts_of
-from taugym.agents.recipes import RECIPES, Recipe, device_for, settings_for
+from taugym.agents.recipes import QUICK_PPO, RECIPES, device_for, recipe_for, settings_for
 from taugym.agents.vec_env import BatchVecEnv
-from taugym.core.errors import UsageError, unknown
+from taugym.core.errors import UsageError
 from taugym.core.progress import progress_bar
 from taugym.core.seeds import training_seed
 from taugym.envs.driving_options import DrivingOptions
@@ -137,12 +137,6 @@ def learn(
     return folder / EXPORT
 
 
-def recipe_named(algorithm: str) -> Recipe:
-    if algorithm not in RECIPES:
-        raise unknown("algorithm", algorithm, RECIPES)
-    return RECIPES[algorithm]
-
-
 def checkpoint_of(start: Path | str) -> Path:
     return Path(start, CHECKPOINT) if Path(start).is_dir() else Path(start)
 
@@ -157,15 +151,15 @@ def prepare(
     **options: Any,
 ) -> tuple[BaseAlgorithm, AgentConfig]:
     """The model before its first step. A bad request fails here, and nothing is written."""
-    recipe = recipe_named(algorithm)
     checked = source.options(options)
+    recipe = recipe_for(algorithm, checked, not start and not source.wrappers)
     room = checked.useful_batch_size
     earlier = read_agent(checkpoint_of(start)) if start else None
     if earlier and earlier.scales:
         raise UsageError(f"{start} was trained behind VecNormalize, and `taugym train` has none.")
     config = AgentConfig.of(
         source,
-        checked.given(),
+        checked.given() | dict(recipe.options),
         algorithm=algorithm,
         steps=recipe.steps if steps is None else steps,
         n_envs=min(recipe.n_envs, -(-room // 16) * 16) if n_envs is None else n_envs,
@@ -187,8 +181,11 @@ def prepare(
         alike &= earlier.recurrent == ("Lstm" in kind)
         if not alike or getattr(earlier.agent, "use_sde", False):
             raise UsageError(f"{start} is not from `taugym train {algorithm}`.")
-    settings = settings_for(algorithm, venv, earlier)
+    settings = settings_for(algorithm, recipe, venv, earlier)
     model = recipe.algorithm(env=venv, seed=seed, stats_window_size=300, **settings)
+    if recipe is QUICK_PPO:
+        features: Any = model.policy.features_extractor
+        features.start_smooth()
     if earlier:
         model.policy.load_state_dict(model.policy.state_dict() | earlier.agent.state_dict())
         vars(model)["trained_on"] = 0, earlier.trained_on.model_dump(include=_INHERITED)
@@ -214,7 +211,7 @@ def train(
         env_id: A registered id, or a factory.
         algorithm: "ppo", "recurrent-ppo" or "sac".
         wrappers: Gymnasium wrappers, innermost first.
-        steps: Environment steps in all. By default, the algorithm's own number.
+        steps: Environment steps in all. By default, a number that suits the task.
         n_envs: Environments that step together.
         start: An earlier run's folder or checkpoint to fine-tune. That agent keeps its own inputs.
         seed: Of the weights and of the training episodes.

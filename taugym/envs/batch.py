@@ -42,6 +42,7 @@ class BatchedEnv(ABC):
     is_real: ClassVar[bool] = False
     metrics: Metrics
     period = CONTROL_PERIOD  # seconds that a step lasts
+    review_threads = 1  # that are worth using for `review`
     shipped_agent: str  # the model file that the name `ppo` means here
     usual_policies: ClassVar[tuple[str, ...]]  # what `taugym compare` runs when none is named
     hard_layouts: ClassVar[tuple[str, ...]] = ()  # which it then adds to the ordinary ones

@@ -20,6 +20,8 @@ from taugym.tasks.navigate import Navigate, NavigationTerms
 from taugym.tasks.review import review_drive
 from taugym.tasks.runner import TaskRunner
 
+_MANY_SHAPES = 400  # among fewer, a review is nearly all Python
+
 
 def _poses(options: dict[str, Any], count: int) -> FloatArray | None:
     for name in options.keys() - {"pose"}:
@@ -61,6 +63,8 @@ class Navigation(BatchedEnv):
             threads,
             library,
         )
+        if rig.worlds.shapes.shape[1] > _MANY_SHAPES:
+            self.review_threads = threads
         if hasattr(pipeline.perception, "threads"):
             # The cells are still in the caches of the cores that drew them.
             on_cells = "cell_depth" in pipeline.channels

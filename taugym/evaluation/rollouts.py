@@ -13,6 +13,7 @@ from taugym.core.errors import UsageError
 from taugym.core.policy import Policy
 from taugym.envs.batch import BatchedEnv
 from taugym.envs.wrapped import map_leaves
+from taugym.jit.threads import spread_rows
 
 _PATH_STRIDE = 4  # steps between the points of a recorded path
 _EXTREMES = {"least": np.minimum, "most": np.maximum}
@@ -149,10 +150,14 @@ def measure(
     paths, lengths = np.stack([*points, places()], axis=1), counts.astype(int) // _PATH_STRIDE + 2
     driven = [path[:length].copy() for path, length in zip(paths, lengths, strict=True)]
     intervals = _PATH_STRIDE * episodes["seconds"] / counts
-    for index, path in enumerate(driven if len(stepwise) < len(metrics.measures) else ()):
-        for name, value in batch.review(index, last[index], path, intervals[index]).items():
+
+    def review(row: int) -> None:
+        for name, value in batch.review(row, last[row], driven[row], intervals[row]).items():
             if name not in stepwise:  # a user's metric may have that name
-                episodes[name][index] = value
+                episodes[name][row] = value
+
+    if len(stepwise) < len(metrics.measures):
+        spread_rows(review, len(driven), batch.review_threads)
     if trajectories is not None:
         trajectories += _trajectories(batch, [*kept])
     return episodes, driven if metrics.path else []

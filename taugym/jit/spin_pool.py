@@ -7,7 +7,9 @@ and does them all if no helper comes, which makes this safe under fork and from 
 
 import functools
 import os
+import sys
 import threading
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -20,10 +22,14 @@ from taugym.core.arrays import IntArray
 from taugym.jit.compiled import CHECKS_BOUNDS, inline, intrinsic, kernel, subroutine
 from taugym.jit.waiting import nanoseconds, nap, spin
 
+if sys.platform != "win32":
+    import resource
+
 # Places in a job's state. One cache line holds the job, and another what the caller often reads.
 _UNCLAIMED, _FINISHED, _BACK, _WORK, _ARGUMENTS, _SHARES = range(6)
 _TAKEN, _AWAKE = 16, 17
 _LEAST_ROWS = 3
+_LOOK_SECONDS, _REST_SECONDS, _PREEMPTIONS_A_SECOND = 0.05, 1.0, 50  # the last for each thread
 ALONE: IntArray = np.zeros(0, np.int64)
 
 _WORD = ir.IntType(64)
@@ -143,6 +149,11 @@ def _count_sleepers(job_state: IntArray, helpers: int) -> int:
     return sleepers
 
 
+def _preemptions() -> int:
+    """How often the scheduler has taken a core from this process. Windows does not say."""
+    return 0 if sys.platform == "win32" else resource.getrusage(resource.RUSAGE_SELF).ru_nivcsw
+
+
 class _SpinPool:
     def __init__(self, helpers: int) -> None:
         room, self.alarm = np.zeros(32, np.int64), threading.Semaphore(0)
@@ -151,6 +162,17 @@ class _SpinPool:
         _help(np.zeros_like(self.job_state))  # compile it here, and not on each thread
         for _ in range(helpers):
             threading.Thread(target=self._serve, name="taugym-helper", daemon=True).start()
+        self._most_preemptions = _PREEMPTIONS_A_SECOND * (helpers + 1)
+        self._looked, self._preemptions, self._rest_until = time.monotonic(), _preemptions(), 0.0
+
+    def is_resting(self) -> bool:
+        """Where other programs want the cores, a helper would keep the caller waiting."""
+        now = time.monotonic()
+        if (seconds := now - self._looked) > _LOOK_SECONDS:
+            earlier, self._looked, self._preemptions = self._preemptions, now, _preemptions()
+            if self._preemptions - earlier > self._most_preemptions * seconds:
+                self._rest_until = now + _REST_SECONDS
+        return now < self._rest_until
 
     def _serve(self) -> None:
         while self.alarm.acquire():
@@ -168,6 +190,8 @@ def job_state_for(threads: int) -> IntArray:
     if threads < 2 or CHECKS_BOUNDS:  # a helper could not report an error
         return ALONE
     pool = _spin_pool(os.getpid(), threads - 1)
+    if pool.is_resting():
+        return ALONE
     state, helpers = pool.job_state, threads - 1
     if state[_AWAKE] < helpers and (sleepers := _count_sleepers(state, helpers)) > 0:
         pool.alarm.release(sleepers)

@@ -5,10 +5,10 @@ from several threads at once, and never spin beside PyTorch's.
 """
 
 import functools
-import itertools
 import os
+from collections import deque
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numba
@@ -25,33 +25,40 @@ def available_threads() -> int:
     return int(numba.config.NUMBA_NUM_THREADS)
 
 
-def spread(work: Callable[..., None], rows: int, parts: int, *arguments: Any) -> None:
-    """Call `work(start, stop, *arguments)` on at most `parts` ranges that cover the rows."""
-    if (parts := min(parts, rows)) <= 1:
+def spread(
+    work: Callable[..., None], rows: int, threads: int, *arguments: Any, piece: int | None = None
+) -> None:
+    """Call `work(start, stop, *arguments)` on ranges that cover the rows.
+
+    There is one for each thread. Where costs differ, give the rows in a `piece`: each thread then
+    takes the next piece when it is free.
+    """
+    if (threads := min(threads, rows)) <= 1:
         work(0, rows, *arguments)
         return
-    first, *rest = itertools.pairwise(rows * part // parts for part in range(parts + 1))
-    pool = _pool(os.getpid())
-    others = [pool.submit(work, *each, *arguments) for each in rest]
+    size = piece or -(-rows // threads)
+    starts, pool = iter(range(0, rows, size)), _pool(os.getpid())
+
+    def take() -> None:
+        for start in starts:
+            work(start, min(start + size, rows), *arguments)
+
+    others = [pool.submit(take) for _ in range(threads - 1)]
     try:
-        work(*first, *arguments)
-        for each, other in zip(rest, others, strict=True):
-            if other.cancel():  # the other cores are busy
-                work(*each, *arguments)
-            else:
-                other.result()
-    except BaseException:
+        take()
+    finally:
         # After Ctrl-C too, nothing may still be at work on what the caller is about to close.
-        wait([other for other in others if not other.cancel()])
-        raise
+        deque(starts, maxlen=0)
+        errors = [other.exception() for other in others if not other.cancel()]
+    for error in filter(None, errors):
+        raise error
 
 
 def spread_rows(work: Callable[[int], None], rows: int, threads: int) -> None:
-    """Call `work(row)` for each row. A thread takes the next when it is free, as costs differ."""
-    waiting = iter(range(rows))
+    """Call `work(row)` for each row."""
 
-    def take(*_: int) -> None:
-        for row in waiting:
+    def each(start: int, stop: int) -> None:
+        for row in range(start, stop):
             work(row)
 
-    spread(take, rows, threads)
+    spread(each, rows, threads, piece=1)

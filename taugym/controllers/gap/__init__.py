@@ -239,7 +239,8 @@ class TauGap(Law):
             )
         inputs = tau, velocity, elapsed, goals, own, np.array(geometry), weights
         threads = min(available_threads(), len(tau) // _ROBOTS_A_THREAD)
-        spread(_steer, len(tau), threads, *inputs, *settings, is_plain)
+        piece = max(len(tau) // (4 * max(threads, 1)), _ROBOTS_A_THREAD)
+        spread(_steer, len(tau), threads, *inputs, *settings, is_plain, piece=piece)
         actions = np.asarray(own["action"][:, : self.action_size])
         if exact or self.action_size == 1:
             return actions

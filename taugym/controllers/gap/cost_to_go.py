@@ -11,21 +11,24 @@ import numpy as np
 from taugym.controllers.gap.edges import GUESSED
 from taugym.controllers.gap.occupancy import (
     blocked_cost,
+    cell_of,
     ground_cost,
     index_of,
     is_occupied,
     sureness,
 )
 from taugym.controllers.gap.scan import MAX_DEPTH, Geometry, column_at
-from taugym.controllers.gap.state import JAMS, WINDOW_CELL, WINDOW_SIDE, Weights
+from taugym.controllers.gap.state import JAMS, MAP_SIDE, WINDOW_CELL, WINDOW_SIDE, Weights
 from taugym.core.arrays import FloatArray, Record
 from taugym.jit import simd
 from taugym.jit.compiled import index, inline, stack_array, subroutine
+from taugym.jit.simd import Simd
 from taugym.robots.wheeled import JACKAL
 
 NO_WAY = 1e6
 _TUNED_WIDTH = JACKAL.width
 _SIDE, _CELL, _CELLS = WINDOW_SIDE, WINDOW_CELL, WINDOW_SIDE**2
+_MAPPED = 3 * _SIDE  # for a row: the costs of its ground, of a tight gap, and of mapped obstacles
 _MIDDLE = (_SIDE - 1) / 2 * (1 + 1j)
 _AHEAD = 0.75  # metres from the camera to the middle of a window that turns with it
 _GOAL_RADIUS, _JAM_RADIUS = 0.3, 0.3  # metres
@@ -88,23 +91,26 @@ def _fill_gaps(own: Record, geometry: Geometry, has_map: bool, gaps: FloatArray)
 
 
 @inline
-def _narrow_cost(gap: float, geometry: Geometry, weights: Weights, blocked: float) -> float:
+def _narrow_cost(gap: Simd, geometry: Geometry, weights: Weights, blocked: Simd) -> Simd:
+    """For numbers or for vectors."""
     tight, roomy = geometry.width / 2 + _LEAST_ROOM, _roomy(geometry)
-    overlap = min(max(tight - gap, 0.0) / 0.1, 1.0)
-    return blocked * overlap + weights.narrow_cost * ((roomy - gap) / (roomy - tight)) ** 2
+    overlap, squeeze = min(max(tight - gap, 0.0) * 10, 1.0), (roomy - gap) * (1 / (roomy - tight))
+    return blocked * overlap + weights.narrow_cost * squeeze * squeeze
 
 
 @inline
 def _sweep(costs: FloatArray, cell_costs: FloatArray, width: int, step: int) -> float:
     """Carry costs across the rows in one direction. Returns the largest saving."""
     height = len(costs) // width
-    saving, first = 0.0, 1 if step > 0 else height - 2
+    saving, first = simd.splat(0.0), 1 if step > 0 else height - 2
     for row in range(first, first + step * (height - 2), step):
-        for at in range(row * width + 1, row * width + width - 1):
-            before, cost = at - step * width, cell_costs[at]
-            slant = min(costs[before - 1], costs[before + 1]) + cost * np.float32(1.414)
-            least = min(costs[before] + cost, slant, costs[at])
-            saving, costs[at] = max(saving, costs[at] - least), least
+        for column in range(1, width - 1, simd.WIDTH):
+            at = row * width + min(column, width - 1 - simd.WIDTH)  # the last overlaps another
+            before, cost, old = at - step * width, simd.load(cell_costs, at), simd.load(costs, at)
+            slant = min(simd.load(costs, before - 1), simd.load(costs, before + 1)) + cost * 1.414
+            least = min(min(simd.load(costs, before) + cost, slant), old)
+            simd.store(costs, at, least)
+            saving = max(saving, old - least)
         # Both ways along the row at once, since each step must wait for the one before.
         start, end = row * width, row * width + width - 1
         onward, back = costs[start], costs[end]
@@ -112,12 +118,12 @@ def _sweep(costs: FloatArray, cell_costs: FloatArray, width: int, step: int) -> 
             left, right = index(start + along), index(end - along)
             costs[left] = onward = min(costs[left], onward + cell_costs[left])
             costs[right] = back = min(costs[right], back + cell_costs[right])
-    return saving
+    return float(simd.highest(saving))
 
 
 @subroutine
 def settle(costs: FloatArray, cell_costs: FloatArray, width: int) -> None:
-    """Spread the costs that are known over rows of that many cells. The rim stays as it is."""
+    """Spread the costs that are known over rows of 18 or more cells. The rim stays as it is."""
     for _ in range(6):
         if _sweep(costs, cell_costs, width, -1) + _sweep(costs, cell_costs, width, 1) < 0.05:
             break
@@ -158,20 +164,36 @@ def _cells_within(own: Record, place: complex, radius: float) -> tuple[int, int,
     return top, min(int(cell.real + reach), _SIDE), left, min(int(cell.imag + reach), _SIDE)
 
 
+@inline
+def _price_cells(own: Record, geometry: Geometry, weights: Weights, cells: FloatArray) -> None:
+    """Turn what `_fill_gaps` gave into the cost of crossing each cell."""
+    map_rows, mapped = stack_array(np.int64, _SIDE), stack_array(np.float32, _MAPPED)
+    for column in range(_SIDE):
+        map_rows[column] = cell_of(window_place(own, 0, column))[0] * MAP_SIDE
+    earlier = -1
+    for row in range(_SIDE):
+        map_column = cell_of(window_place(own, row, 0))[1]
+        for column in range(_SIDE if map_column != earlier else 0):
+            at = index(map_rows[column] + map_column)
+            mapped[column], solid = ground_cost(own, at, weights), blocked_cost(own, at)
+            mapped[_SIDE + column], mapped[2 * _SIDE + column] = solid, solid * is_occupied(own, at)
+        earlier = map_column
+        for column in range(0, _SIDE, simd.WIDTH):
+            gap = simd.sqrt(simd.load(cells, row * _SIDE + column)) * _CELL
+            cost = _narrow_cost(gap, geometry, weights, simd.load(mapped, _SIDE + column))
+            # Points place an obstacle better than the map does, but they are soon forgotten.
+            cost += simd.where(gap > _UNCONFIRMED, simd.load(mapped, 2 * _SIDE + column), 0.0)
+            simd.store(cells, row * _SIDE + column, (cost + simd.load(mapped, column)) * _CELL)
+
+
 @subroutine
 def fill_by_map(own: Record, geometry: Geometry, goal: complex, weights: Weights) -> None:
     """Fill `costs` for a goal on the map, in the window that `exits` were planned for."""
     cell_costs, costs = stack_array(np.float32, _CELLS), own.costs
     _fill_gaps(own, geometry, True, cell_costs)
-    for row in range(_SIDE):
-        for column in range(_SIDE):
-            at, mapped = row * _SIDE + column, index_of(window_place(own, row, column))
-            gap = math.sqrt(cell_costs[at]) * _CELL
-            solid = blocked_cost(own, mapped)
-            cost = ground_cost(own, mapped, weights) + _narrow_cost(gap, geometry, weights, solid)
-            # Points place an obstacle better than the map does, but they are soon forgotten.
-            cost += solid * (gap > _UNCONFIRMED and is_occupied(own, mapped))
-            cell_costs[at], costs[at] = cost * _CELL, NO_WAY
+    _price_cells(own, geometry, weights, cell_costs)
+    for at in range(0, _CELLS, simd.WIDTH):
+        simd.store(costs, at, NO_WAY)
     facing = cmath.rect(1.0, own.heading + geometry.yaw)
     for point in range(int(own.count), int(own.total)):
         place = own.place + complex(own.x[point], own.y[point]) * facing

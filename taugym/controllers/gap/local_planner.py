@@ -48,18 +48,27 @@ class _Scene(NamedTuple):
     top: float  # m/s
     look: float  # metres that a move drives
     velocity: tuple[float, float]  # the present speed and turn rate
+    facing: complex  # once it has kept that for its lag
 
 
 @inline
-def _clearance(points: _Points, x: float, y: float, heading: float, geometry: Geometry) -> float:
+def _clearance(points: _Points, place: complex, facing: complex, geometry: Geometry) -> float:
     xs, ys = points
-    cos, sin, least = math.cos(heading), math.sin(heading), simd.splat(_FAR**2)
+    cos, sin, least = facing.real, facing.imag, simd.splat(_FAR**2)
     for at in range(0, len(xs), simd.WIDTH):
-        dx, dy = simd.load(xs, at) - x, simd.load(ys, at) - y
+        dx, dy = simd.load(xs, at) - place.real, simd.load(ys, at) - place.imag
         ahead = max(abs(dx * cos + dy * sin) - geometry.length / 2, 0.0)
         aside = max(abs(dy * cos - dx * sin) - geometry.width / 2, 0.0)
         least = min(least, ahead * ahead + aside * aside)
     return math.sqrt(simd.lowest(least))
+
+
+@inline
+def _turned(angle: float) -> complex:
+    """A unit vector, by series. It is good to nine digits up to 0.14 rad, which is half a check."""
+    square = angle * angle
+    cos = 1 - square * (1 / 2 - square * (1 / 24 - square * (1 / 720)))
+    return complex(cos, angle * (1 - square * (1 / 6 - square * (1 / 120))))
 
 
 @inline
@@ -68,16 +77,18 @@ def _turn_rate(angle: float, geometry: Geometry) -> float:
 
 
 @inline
-def _cost_from(scene: _Scene, place: complex, heading: float, radius: float, least: float) -> float:
+def _cost_from(scene: _Scene, place: complex, way: complex, radius: float, least: float) -> float:
     """The cost to go, with the way lost in turning at that `radius`, unless it is over `least`."""
     cell = scene.frame[0] + place * scene.frame[1]
-    ahead = cmath.rect(_NOSE, heading) * scene.frame[1]
+    ahead = _NOSE * way * scene.frame[1]
     here, onward = cost_at(scene.costs, cell), cost_at(scene.costs, cell + ahead)
     if (here + onward) / 2 > least:
         return math.inf
     aside = cost_at(scene.costs, cell + 0.5j * ahead) - cost_at(scene.costs, cell - 0.5j * ahead)
-    turn = math.atan2(abs(aside), here - onward)
-    return (here + onward) / 2 + radius * (turn - math.sin(min(turn, math.pi / 2)))
+    fall, aside = here - onward, abs(aside)
+    turn = math.atan2(aside, fall)
+    sine = aside / math.sqrt(aside**2 + fall**2) if fall > 0.0 else min(turn, 1.0)
+    return (here + onward) / 2 + radius * (turn - sine)
 
 
 @subroutine
@@ -88,9 +99,9 @@ def _roll_out(
 
     It gives up on a move that has cost more than `budget` before its end.
     """
-    y = driven = total = 0.0
+    driven = total = 0.0
     coasting, start = scene.velocity[0], scene.velocity[1] * weights.lag
-    x, heading = max(coasting, 0.0) * weights.lag, start
+    place, heading, facing = complex(max(coasting, 0.0) * weights.lag), start, scene.facing
     room, least, top, look = _FAR, math.inf, scene.top, scene.look
     radius, retreats = weights.turn_cost * top / geometry.turn_rate, move.kind == _RETREAT
     while driven < look and total <= budget:
@@ -99,30 +110,30 @@ def _roll_out(
         rate = _turn_rate(angle, geometry)
         if retreats:
             speed = top * move.speed_share
-        elif move.kind == _BACK_UP and heading == start and x > -_BACK_UP_DISTANCE:
+        elif move.kind == _BACK_UP and heading == start and place.real > -_BACK_UP_DISTANCE:
             speed, rate = top * move.speed_share, 0.0
         speed = max(speed, coasting) if coasting > 0.0 else speed
         span = _CHECK_SPACING / (abs(speed) + _CORNER_RADIUS * abs(rate))  # seconds
         span = min(span, angle / rate) if abs(angle) > _ALIGNED_ANGLE / 2 and rate else span
         coasting -= _BRAKING * span
-        middle = heading + rate * span / 2
-        x, y = x + speed * span * math.cos(middle), y + speed * span * math.sin(middle)
-        heading += rate * span
+        half = _turned(rate * span / 2)
+        place += speed * span * facing * half
+        heading, facing = heading + rate * span, facing * half * half
         driven += max(-speed if retreats else speed, 0.0) * span
-        gap = _clearance(scene.seen, x, y, heading, geometry)
+        gap = _clearance(scene.seen, place, facing, geometry)
         risk = weights.proximity_cost * max(1.0 - gap / weights.clearance, 0.0) ** 3
         risk += _GRAZING_COST * max(1.0 - gap / _MIN_CLEARANCE, 0.0)
         risk += _CONTACT_COST * max(1.0 - gap / _CONTACT, 0.0)
         total += _CHECK_SPACING * risk * (1.3 - 0.6 * driven / look)
         total += (abs(speed) if retreats else top) * span
         if len(scene.foreseen[0]):  # it is the time spent in someone's way that counts
-            berth = _clearance(scene.foreseen, x, y, heading, geometry) / weights.mover_clearance
+            berth = _clearance(scene.foreseen, place, facing, geometry) / weights.mover_clearance
             total += weights.mover_cost * span * max(1.0 - berth, 0.0)
         room = min(room, gap) if driven < 0.5 else room
         spent = total + max(_SHORTFALL_COST * (look - driven), 0.3 * (driven - look))
         if driven > _SHORTEST_MOVE and spent <= budget:
-            way = heading + math.pi * retreats
-            least = min(least, spent + _cost_from(scene, complex(x, y), way, radius, least - spent))
+            way = -facing if retreats else facing
+            least = min(least, spent + _cost_from(scene, place, way, radius, least - spent))
     return least, room
 
 
@@ -169,7 +180,8 @@ def best_move(
     seen = _nearby(own, (0, int(own.count)), reach, geometry.yaw, xs, ys)
     rest = xs[len(seen[0]) :], ys[len(seen[0]) :]
     foreseen = _nearby(own, (int(own.count), int(own.total)), reach, geometry.yaw, *rest)
-    scene = _Scene(seen, foreseen, own.costs, window_frame(own, 0.0), top, look, velocity)
+    frame, facing = window_frame(own, 0.0), cmath.rect(1.0, velocity[1] * weights.lag)
+    scene = _Scene(seen, foreseen, own.costs, frame, top, look, velocity, facing)
     row, column = cheapest_within(scene.costs, scene.frame[0], look + 0.7)
     least_onward = scene.costs[row * WINDOW_SIDE + column]
     least, best, best_room = math.inf, _Move(int(_FAST), 0.0, 1.0), 0.0
@@ -182,7 +194,10 @@ def best_move(
             share = step // 2 * (1 if step % 2 else -1) / _HEADINGS
             move = _Move(kind, share * (0.4 + abs(share) * widening), shares[kind])
             extra = surcharge + weights.aim_change_cost * abs(move.aim - own.aim)
-            cost, room = _roll_out(scene, move, geometry, weights, least - extra - least_onward)
+            budget = least - extra - least_onward
+            if budget < 0.0:
+                continue
+            cost, room = _roll_out(scene, move, geometry, weights, budget)
             if cost + extra < least:
                 least, best, best_room = cost + extra, move, room
     own.aim, rate = best.aim, _turn_rate(best.aim, geometry)

@@ -25,7 +25,7 @@ _COVERED_COST, _GLIMPSED_COST, _SOLID_COST = 4.0, 5.0, 50.0
 @inline
 def cell_of(place: complex) -> tuple[int, int]:
     """The row and the column."""
-    at = place / MAP_CELL + _MIDDLE
+    at = complex(place.real / MAP_CELL, place.imag / MAP_CELL) + _MIDDLE  # quicker by parts
     return min(max(int(at.imag), 0), MAP_SIDE - 1), min(max(int(at.real), 0), MAP_SIDE - 1)
 
 
