@@ -15,7 +15,7 @@ from taugym.envs.batch import BatchedEnv
 from taugym.envs.event_parts import camera_maker
 from taugym.envs.options import THREADS, EventOptions, MemoryName, Options, TaskOptions
 from taugym.envs.vector import NativeVectorEnv
-from taugym.jit.threads import available_threads
+from taugym.jit.threads import available_threads, spread
 from taugym.perception.tracking.forecasters import Forecaster, Oracle, load_forecaster
 from taugym.perception.tracking.handover import EventCircles, HandoverPerception, TrueCircles
 from taugym.robots import arm
@@ -31,6 +31,7 @@ from taugym.tasks.metrics import Metrics
 from taugym.tasks.runner import TaskRunner
 
 _TORSO = np.array([[[-0.08, -0.12], [0.06, -0.12], [0.06, 0.12], [-0.08, 0.12]]])
+_ROBOTS_A_THREAD = 48  # at least, or handing them over takes longer than it saves
 MOTIONS = "varied", "passing", "periodic"
 Delay = Annotated[float, Field(ge=0, le=arm.MAX_DELAY)]
 HandSpeed = Annotated[float, Field(ge=0.02, le=1)]
@@ -187,7 +188,7 @@ class Handover(BatchedEnv):
         tracker = EventCircles(count, threads) if options.tracker == "events" else TrueCircles()
         rig.shows_future = isinstance(forecaster := options.load_forecaster(), Oracle)
         self.perception = HandoverPerception(tracker, forecaster, count, options.memory)
-        self.perception.threads = threads
+        self._threads = 1 if options.has_events else threads  # or else the cameras share them
         self.observation_space, self.action_space = self.perception.space(), spaces.Box(-1, 1, (4,))
         self._endings = np.zeros(count, grasp.OUTCOME)
         task = options.task or "grasp"
@@ -209,18 +210,28 @@ class Handover(BatchedEnv):
         if self.task.is_custom:
             self._actions[ids] = actions.clip(-1, 1)
 
-    def observe(self, ids: IntArray) -> tuple[Observation, Array]:
-        rig, outcomes = self.rig, np.zeros(len(ids), grasp.OUTCOME)
+    def _observe_rows(
+        self, start: int, stop: int, ids: IntArray, outcomes: Array, parts: dict[int, Observation]
+    ) -> None:
+        rig, ids, outcomes = self.rig, ids[start:stop], outcomes[start:stop]
         reading = rig.read(ids)
-        observation = self.perception.observe(ids, reading)
+        parts[start] = observation = self.perception.observe(ids, reading)
         if rig.event_sensor:
             self.events.update(zip(ids.tolist(), reading.channels["events"], strict=True))
         step_limit = self.options.max_episode_steps or 0
         grasp.evaluate(rig.robots, rig.scripts, ids, step_limit, self._endings, outcomes)
         outcomes["seed"], outcomes["target_px"] = self.seeds[ids], reading.channels["target_px"]
         outcomes["tracked_px"] = observation["target"][:, :3]
+
+    def observe(self, ids: IntArray) -> tuple[Observation, Array]:
+        outcomes, parts = np.zeros(len(ids), grasp.OUTCOME), dict[int, Observation]()
+        threads = min(self._threads, len(ids) // _ROBOTS_A_THREAD)
+        spread(self._observe_rows, len(ids), threads, ids, outcomes, parts)
+        observation, *more = (parts[start] for start in sorted(parts))
+        for key, first in observation.items() if more else ():
+            observation[key] = np.concatenate([first, *(each[key] for each in more)])
         if self.task.changes_outcomes:
-            time = rig.robots["steps"][ids] * self.period
+            time = self.rig.robots["steps"][ids] * self.period
             outcomes = self.task.apply(ids, outcomes, time, self._actions[ids])
         if self.drawn:
             self.keep_for_drawing(ids, observation, outcomes)

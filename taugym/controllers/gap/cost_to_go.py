@@ -99,6 +99,22 @@ def _narrow_cost(gap: Simd, geometry: Geometry, weights: Weights, blocked: Simd)
 
 
 @inline
+def _sweep_along(costs: FloatArray, cell_costs: FloatArray, start: int, end: int) -> None:
+    """Carry costs both ways between the ends of a row, unless no cell would gain from that."""
+    gain = simd.splat(0.0)
+    for first in range(start + 1, end, simd.WIDTH):
+        at = min(first, end - simd.WIDTH)
+        beside = min(simd.load(costs, at - 1), simd.load(costs, at + 1))
+        gain = max(gain, simd.load(costs, at) - (beside + simd.load(cell_costs, at)))
+    onward, back = costs[start], costs[end]
+    # Both ways at once, since each step must wait for the one before.
+    for along in range(1, end - start if simd.any_of(gain > 0.0) else 0):
+        left, right = index(start + along), index(end - along)
+        costs[left] = onward = min(costs[left], onward + cell_costs[left])
+        costs[right] = back = min(costs[right], back + cell_costs[right])
+
+
+@inline
 def _sweep(costs: FloatArray, cell_costs: FloatArray, width: int, step: int) -> float:
     """Carry costs across the rows in one direction. Returns the largest saving."""
     height = len(costs) // width
@@ -111,13 +127,7 @@ def _sweep(costs: FloatArray, cell_costs: FloatArray, width: int, step: int) -> 
             least = min(min(simd.load(costs, before) + cost, slant), old)
             simd.store(costs, at, least)
             saving = max(saving, old - least)
-        # Both ways along the row at once, since each step must wait for the one before.
-        start, end = row * width, row * width + width - 1
-        onward, back = costs[start], costs[end]
-        for along in range(1, width - 1):
-            left, right = index(start + along), index(end - along)
-            costs[left] = onward = min(costs[left], onward + cell_costs[left])
-            costs[right] = back = min(costs[right], back + cell_costs[right])
+        _sweep_along(costs, cell_costs, row * width, row * width + width - 1)
     return float(simd.highest(saving))
 
 

@@ -9,7 +9,7 @@ from gymnasium import spaces
 from taugym.core.arrays import Array, FloatArray, IntArray, Observation
 from taugym.core.rig import Reading
 from taugym.events import ATIS, Size
-from taugym.jit.threads import spread, spread_rows
+from taugym.jit.threads import spread_rows
 from taugym.perception.event_tau import MEMORY_SIZE, as_levels
 from taugym.perception.memory import EventMemory
 from taugym.perception.tracking.commands import COMMANDS, hands_ahead, remember
@@ -30,7 +30,6 @@ _HAND = np.array([1, 1, 1, *[4 * arm.MAX_SPEED] * 3], "f4")
 _SPREAD, _LIMITS = np.array([_PIXELS, _PIXELS, _RADIUS, 10], "f4"), np.ones(2, "f4")
 _NO_LOG, _SMOOTHING = np.empty((0, 4)), 0.06  # seconds over which the radius's rate is taken
 _CIRCLE = "x", "y", "radius"
-_EIGHT = 8  # tracks that the network takes at a time
 
 
 class Tracker(Protocol):
@@ -91,7 +90,6 @@ class HandoverPerception:
     """The `Perception` protocol. With no target in view, all that describes it is zero."""
 
     channels = "hand", "limits"
-    threads = 1
 
     def __init__(
         self,
@@ -154,11 +152,10 @@ class HandoverPerception:
             states.append(memory.step(events, clock))
         return np.ascontiguousarray(as_levels(np.array(states)))
 
-    def _forecast(self, start: int, stop: int, grown: IntArray, forecaster: Forecaster) -> None:
-        grown = grown[start * _EIGHT : stop * _EIGHT]
+    def _forecast(self, grown: IntArray, forecaster: Forecaster) -> None:
         if isinstance(forecaster, Lstm):
             # Rows past whole eights round otherwise, so an episode would depend on its batch.
-            grown = np.resize(grown, (stop - start) * _EIGHT)
+            grown = np.resize(grown, len(grown) + -len(grown) % 8)
         history = self._trails["points"][grown, -max(forecaster.w_in, SHOWN) :]
         forecast, spreads = forecaster.forecast_with_spread(history)
         self._forecasts[grown] = forecast.clip(_LOW, _HIGH)
@@ -171,9 +168,7 @@ class HandoverPerception:
             foresee(self._trails[ids], future, found := np.empty((len(ids), Oracle.w_out, 4)))
             self._forecasts[ids] = found.clip(_LOW, _HIGH)
         elif len(grown):
-            eights = -(-len(grown) // _EIGHT)
-            threads = min(self.threads, eights // 2) if isinstance(self._forecaster, Lstm) else 1
-            spread(self._forecast, eights, threads, grown, self._forecaster)
+            self._forecast(grown, self._forecaster)
         latest = self._latest[ids]
         seen, age = latest["confidence"] > 0, latest["t"] - self._trails["sampled_at"][ids]
         parts = *(latest[name] for name in _CIRCLE), self._rates[ids], latest["confidence"], age
