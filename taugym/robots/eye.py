@@ -9,7 +9,7 @@ import numpy as np
 from taugym.core.arrays import FloatArray
 from taugym.core.camera import Camera
 from taugym.jit.compiled import kernel
-from taugym.jit.vectors import Axes, Vector, oriented
+from taugym.jit.vectors import Axes, Vector, between, oriented, read, within, write
 from taugym.robots.arm_shape import OUTLINE_RADII, outlines
 
 CONFIDENT = 0.5  # below this confidence the paddle is in doubt, and no arm may move
@@ -19,6 +19,19 @@ _LEAST_RADIUS, _LEAST_DEPTH = 1.0, 0.02
 @kernel
 def _oriented(roll: float, pitch: float, yaw: float) -> Axes:
     return oriented(roll, pitch, yaw)
+
+
+@kernel
+def _project(
+    places: FloatArray, eye: Vector, axes: FloatArray, lens: FloatArray, circles: FloatArray
+) -> None:
+    """For discs of radius 1."""
+    for row in range(len(places)):
+        x, y, depth = within(
+            (read(axes[0]), read(axes[1]), read(axes[2])), between(eye, read(places[row]))
+        )
+        scale = lens[0] / max(depth, _LEAST_DEPTH)
+        write(circles[row], (x * scale + lens[1], y * scale + lens[2], scale))
 
 
 @dataclass(frozen=True)
@@ -43,11 +56,11 @@ class Eye:
             places: In metres.
             radius: Metres, for discs other than the paddle.
         """
-        seen = (places - np.array(self.position)) @ self.axes.T
-        scale = self.camera.focal / np.maximum(seen[..., 2:], _LEAST_DEPTH)
-        centers = seen[..., :2] * scale + self.camera.center
-        radii = scale * (self.paddle_radius if radius is None else radius)
-        return np.concatenate([centers, radii], axis=-1)
+        places = np.ascontiguousarray(places, float)
+        circles, lens = np.empty_like(places), np.array([self.camera.focal, *self.camera.center])
+        _project(places.reshape(-1, 3), self.position, self.axes, lens, circles.reshape(-1, 3))
+        circles[..., 2:] *= self.paddle_radius if radius is None else radius
+        return circles
 
     def blind_spots(self, hands: FloatArray) -> FloatArray:
         """What the arm hides with its hand at each of n places, as (n, capsules, 2, 3) circles."""

@@ -13,4 +13,4 @@ class FixedCircle:
 
     def fixes(self, ids, reading):
         self._fix["t"] += 0.05
-        yield slice(None), self._fix
+        return self._fix, np.ones(1, int)

@@ -44,11 +44,10 @@ class _Logged:
     def __init__(self, tracker: Tracker) -> None:
         self._tracker, self.steps, self.is_early = tracker, list[Tracked](), True
 
-    def fixes(self, ids: IntArray, reading: Reading) -> Iterator[tuple[slice, Array]]:
-        for rows, found in self._tracker.fixes(ids, reading):
-            truth = reading.channels["circles"][0]
-            self.steps.append(Tracked(found[0], truth, np.full(len(truth), self.is_early)))
-            yield rows, found
+    def fixes(self, ids: IntArray, reading: Reading) -> tuple[Array, IntArray]:
+        (found, counts), truth = self._tracker.fixes(ids, reading), reading.channels["circles"][0]
+        self.steps.append(Tracked(found[0], truth, np.full(len(truth), self.is_early)))
+        return found, counts
 
 
 def watch(seeds: Sequence[int], **options: Any) -> Iterator[Tracked]:
@@ -69,7 +68,7 @@ def watch(seeds: Sequence[int], **options: Any) -> Iterator[Tracked]:
                     log.is_early &= not action[0, 3]
                     batch.act(ids, action * (1, 1, 1, 0))
                 else:  # the ideal tracker sees through the hand
-                    next(log.fixes(ids, rig.read(ids)))
+                    log.fixes(ids, rig.read(ids))
                     rig.command(ids, np.zeros((1, 4)))
             yield Tracked(*map(np.concatenate, zip(*log.steps[1:], strict=True)))
             advance()

@@ -1,6 +1,6 @@
 """The handover observation: tracker, sampling and forecast, put together."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
@@ -12,34 +12,29 @@ from taugym.events import ATIS, Size
 from taugym.jit.threads import spread_rows
 from taugym.perception.event_tau import MEMORY_SIZE, as_levels
 from taugym.perception.memory import EventMemory
+from taugym.perception.tracking import targets
 from taugym.perception.tracking.commands import COMMANDS, hands_ahead, remember
 from taugym.perception.tracking.fix import FIX
 from taugym.perception.tracking.forecasters import Forecaster, Lstm, Oracle
-from taugym.perception.tracking.sampling import RADIUS_WEIGHT, TRAIL, foresee, sample
+from taugym.perception.tracking.sampling import RADIUS_WEIGHT, foresee
+from taugym.perception.tracking.targets import SHOWN, TARGET
 from taugym.perception.tracking.tracker import CircleTracker
 from taugym.robots import arm
 from taugym.robots.eye import EYE
 
-SHOWN = 5  # samples in `track`
-_PIXELS, _RADIUS, _SECONDS, _RATE = 2000.0, 200.0, 10.0, 1000.0  # past these, values are clipped
-_LOW = np.array([-_PIXELS, -_PIXELS, 0, 0], "f4")
-_HIGH = np.array([_PIXELS, _PIXELS, _RADIUS, _SECONDS], "f4")
-_TARGET_LOW = np.array([-_PIXELS, -_PIXELS, 0, -_RATE, 0, 0], "f4")
-_TARGET_HIGH = np.array([_PIXELS, _PIXELS, _RADIUS, _RATE, 1, _SECONDS], "f4")
 _HAND = np.array([1, 1, 1, *[4 * arm.MAX_SPEED] * 3], "f4")
-_SPREAD, _LIMITS = np.array([_PIXELS, _PIXELS, _RADIUS, 10], "f4"), np.ones(2, "f4")
-_NO_LOG, _SMOOTHING = np.empty((0, 4)), 0.06  # seconds over which the radius's rate is taken
+_LIMITS, _NO_LOG = np.ones(2, "f4"), np.empty((0, 4))
 _CIRCLE = "x", "y", "radius"
 
 
 class Tracker(Protocol):
-    def fixes(self, ids: IntArray, reading: Reading) -> Iterator[tuple[slice, Array]]:
-        """Rows of the batch, each time with a row of fixes for each of them."""
+    def fixes(self, ids: IntArray, reading: Reading) -> tuple[Array, IntArray]:
+        """A row of fixes for each robot, and how many of each row are filled."""
 
 
 def _as_fixes(circles: FloatArray, times: FloatArray) -> Array:
     fixes = np.empty(times.shape, FIX)
-    fixes["x"], fixes["y"], fixes["radius"] = np.moveaxis(circles, -1, 0)
+    fixes["x"], fixes["y"], fixes["radius"] = circles.transpose(2, 0, 1)
     fixes["t"], fixes["confidence"] = times, times > -1e-9
     return fixes
 
@@ -47,8 +42,9 @@ def _as_fixes(circles: FloatArray, times: FloatArray) -> Array:
 class TrueCircles:
     """Ground truth in place of a tracker."""
 
-    def fixes(self, ids: IntArray, reading: Reading) -> Iterator[tuple[slice, Array]]:
-        yield slice(None), _as_fixes(reading.channels["circles"], reading.channels["circle_times"])
+    def fixes(self, ids: IntArray, reading: Reading) -> tuple[Array, IntArray]:
+        fixes = _as_fixes(reading.channels["circles"], reading.channels["circle_times"])
+        return fixes, np.full(len(fixes), fixes.shape[1])
 
 
 class EventCircles:
@@ -68,7 +64,7 @@ class EventCircles:
         self._trackers = [CircleTracker(size) for _ in range(count)]
         self._threads, self._restate, self._blind_spots = threads, restate, blind_spots
 
-    def fixes(self, ids: IntArray, reading: Reading) -> Iterator[tuple[slice, Array]]:
+    def fixes(self, ids: IntArray, reading: Reading) -> tuple[Array, IntArray]:
         events, clocks = reading.channels["events"], reading.channels["event_clock"].tolist()
         found, spots = [np.zeros(0, FIX)] * len(ids), self._blind_spots(reading.channels["hand"])
 
@@ -79,11 +75,12 @@ class EventCircles:
                 found[row] = self._trackers[ids[row]].step(events[row], clocks[row], spots[row])
 
         spread_rows(fill, len(ids), self._threads)
-        for row, fixes in enumerate(found):
-            if self._restate and len(fixes):
-                circles = np.stack([fixes[name] for name in _CIRCLE], axis=-1)
-                fixes["x"], fixes["y"], fixes["radius"] = self._restate(circles).T
-            yield slice(row, row + 1), fixes[None]
+        fixes = np.zeros((len(ids), (counts := np.array([*map(len, found)])).max()), FIX)
+        fixes[np.arange(fixes.shape[1]) < counts[:, None]] = np.concatenate(found)
+        if self._restate and fixes.size:
+            circles = np.stack([fixes[name].ravel() for name in _CIRCLE], axis=-1)
+            fixes["x"].flat, fixes["y"].flat, fixes["radius"].flat = self._restate(circles).T
+        return fixes, counts
 
 
 class HandoverPerception:
@@ -100,22 +97,21 @@ class HandoverPerception:
         size: Size = ATIS,
     ) -> None:
         self.tracker, self._forecaster = tracker, forecaster
-        self._trails, self._latest = np.zeros(count, TRAIL), np.zeros(count, FIX)
-        self._rates, self._commands = np.zeros(count), np.zeros(count, COMMANDS)
-        self._forecasts, self._spreads = (
-            np.zeros((count, forecaster.w_out, 4), np.float32) for _ in range(2)
-        )
+        self._targets, self._commands = np.zeros(count, TARGET), np.zeros(count, COMMANDS)
+        self._forecasts, self._spreads = (np.zeros((count, forecaster.w_out, 4)) for _ in range(2))
         kinds = [memory] * count if memory else []
         self._memories = [EventMemory(k, size, shrink_to=MEMORY_SIZE) for k in kinds]
 
     def space(self) -> spaces.Dict:
+        w_out, points = self._forecaster.w_out, targets.POINT_BOUNDS
+        lists = {"track": (SHOWN, points), "forecast": (w_out, points)}
+        lists["spread"] = w_out, targets.SPREAD_BOUNDS
         keys: dict[str, spaces.Space[Array]] = {
-            name: spaces.Box(np.tile(_LOW, (rows, 1)), np.tile(_HIGH, (rows, 1)))
-            for name, rows in (("track", SHOWN), ("forecast", self._forecaster.w_out))
+            name: spaces.Box(np.tile(low, (rows, 1)), np.tile(high, (rows, 1)))
+            for name, (rows, (low, high)) in lists.items()
         }
         keys |= {name: spaces.Box(-_HAND, _HAND) for name in ("hand", "hand_ahead")}
-        keys["spread"] = spaces.Box(0, np.tile(_SPREAD, (self._forecaster.w_out, 1)))
-        keys |= {"target": spaces.Box(_TARGET_LOW, _TARGET_HIGH), "limits": spaces.Box(0, _LIMITS)}
+        keys |= {"target": spaces.Box(*targets.TARGET_BOUNDS), "limits": spaces.Box(0, _LIMITS)}
         if self._memories:
             shape = *MEMORY_SIZE[::-1], self._memories[0].shape[0]
             keys["memory"] = spaces.Box(0, 255, shape, np.uint8)
@@ -127,20 +123,11 @@ class HandoverPerception:
 
     def _follow(self, ids: IntArray, reading: Reading) -> IntArray:
         """Take in the reading's fixes. Returns those whose tracks grew."""
-        starting, added = ids[reading.elapsed[:, 0] == 0], np.zeros(len(ids), np.int64)
-        self._trails["count"][starting], self._latest["confidence"][starting] = 0, 0
-        self._commands["count"][starting] = 0
-        earlier, weight = self._latest[ids], RADIUS_WEIGHT * self._forecaster.with_radius
-        for rows, fixes in self.tracker.fixes(ids, reading):
-            if fixes.size:
-                sample(self._trails, ids[rows], fixes, weight, _NO_LOG, added[rows])
-                self._latest[ids[rows]] = fixes[:, -1]
-        latest = self._latest[ids]
-        seconds, kept = latest["t"] - earlier["t"], earlier["confidence"] > 0
-        pace = (latest["radius"] - earlier["radius"]) - self._rates[ids] * seconds
-        self._rates[ids] = kept * (self._rates[ids] + pace / np.maximum(seconds, _SMOOTHING))
-        grown: IntArray = ids[added > 0]
-        return grown
+        self._commands["count"][ids[reading.elapsed[:, 0] == 0]] = 0
+        found, grown = self.tracker.fixes(ids, reading), np.empty_like(ids)
+        weight = RADIUS_WEIGHT * self._forecaster.with_radius
+        count = targets.follow(self._targets, ids, reading.elapsed, found, weight, _NO_LOG, grown)
+        return grown[:count]
 
     def _remember(self, ids: IntArray, reading: Reading) -> Array:
         states = []
@@ -156,31 +143,24 @@ class HandoverPerception:
         if isinstance(forecaster, Lstm):
             # Rows past whole eights round otherwise, so an episode would depend on its batch.
             grown = np.resize(grown, len(grown) + -len(grown) % 8)
-        history = self._trails["points"][grown, -max(forecaster.w_in, SHOWN) :]
-        forecast, spreads = forecaster.forecast_with_spread(history)
-        self._forecasts[grown] = forecast.clip(_LOW, _HIGH)
-        self._spreads[grown] = spreads.clip(0, _SPREAD)
+        history = self._targets["trail"]["points"][grown, -max(forecaster.w_in, SHOWN) :]
+        self._forecasts[grown], self._spreads[grown] = forecaster.forecast_with_spread(history)
 
     def observe(self, ids: IntArray, reading: Reading) -> Observation:
-        grown = self._follow(ids, reading)
+        grown, count, w_out = self._follow(ids, reading), len(ids), self._forecaster.w_out
         if isinstance(self._forecaster, Oracle):
             future = _as_fixes(reading.channels["future"], reading.channels["future_times"])
-            foresee(self._trails[ids], future, found := np.empty((len(ids), Oracle.w_out, 4)))
-            self._forecasts[ids] = found.clip(_LOW, _HIGH)
+            foresee(self._targets["trail"][ids], future, found := np.empty((count, w_out, 4)))
+            self._forecasts[ids] = found
         elif len(grown):
             self._forecast(grown, self._forecaster)
-        latest = self._latest[ids]
-        seen, age = latest["confidence"] > 0, latest["t"] - self._trails["sampled_at"][ids]
-        parts = *(latest[name] for name in _CIRCLE), self._rates[ids], latest["confidence"], age
-        target = np.stack(parts, axis=1, dtype=np.float32).clip(_TARGET_LOW, _TARGET_HIGH)
+        out = tuple(np.empty((count, rows, 4), np.float32) for rows in (SHOWN, w_out, w_out))
+        target = np.empty((count, 6), np.float32)
+        targets.describe(self._targets, ids, self._forecasts, self._spreads, out, target)
         hand, limits = reading.channels["hand"], reading.channels["limits"]
         hands_ahead(self._commands, ids, limits, ahead := hand.astype(np.float32))
-        observation = {
-            "track": self._trails["points"][ids, -SHOWN:].clip(_LOW, _HIGH) * seen[:, None, None]
-            + 0.0,
-            "forecast": self._forecasts[ids] * seen[:, None, None] + 0.0,
-            "spread": self._spreads[ids] * seen[:, None, None],
-            "target": target * seen[:, None] + 0.0,
+        observation = dict(zip(("track", "forecast", "spread"), out, strict=True)) | {
+            "target": target,
             "hand": hand.clip(-_HAND, _HAND),
             "hand_ahead": ahead.clip(-_HAND, _HAND),
             "limits": limits.astype(np.float32),

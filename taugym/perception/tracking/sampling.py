@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from taugym.core.arrays import Array, FloatArray, IntArray, Record, record_type
+from taugym.core.arrays import Array, FloatArray, Record, record_type
 from taugym.core.errors import UsageError
 from taugym.jit.compiled import inline, kernel
 from taugym.jit.vectors import dot
@@ -50,7 +50,7 @@ def _advance(trail: Record, fix: Record, share: float) -> None:
 
 
 @inline
-def _take_in(trail: Record, fix: Record, radius_weight: float, log: FloatArray, logged: int) -> int:
+def take_in(trail: Record, fix: Record, radius_weight: float, log: FloatArray, logged: int) -> int:
     if fix.confidence <= 0.0:
         trail.count = 0
         return logged
@@ -83,19 +83,12 @@ def _note(trail: Record, log: FloatArray, logged: int) -> int:
 
 
 @kernel
-def sample(
-    trails: Array,
-    ids: IntArray,
-    fixes: Array,
-    radius_weight: float,
-    log: FloatArray,
-    added: IntArray,
-) -> None:
-    """Extend each trail by its row of `fixes`. `log` gets as many new points as it has room for."""
-    for row in range(len(ids)):
-        added[row] = 0
-        for fix in fixes[row]:
-            added[row] = _take_in(trails[ids[row]], fix, radius_weight, log, added[row])
+def _sample(trail: Record, fixes: Array, radius_weight: float, log: FloatArray) -> int:
+    """Counts the new points, of which `log` gets as many as it has room for."""
+    added = 0
+    for fix in fixes:
+        added = take_in(trail, fix, radius_weight, log, added)
+    return added
 
 
 @kernel
@@ -108,7 +101,7 @@ def foresee(trails: Array, futures: Array, forecasts: FloatArray) -> None:
         trail, forecast, logged = trails[row], forecasts[row], 0
         for fix in futures[row]:
             if logged < len(forecast):
-                logged = _take_in(trail, fix, RADIUS_WEIGHT, forecast, logged)
+                logged = take_in(trail, fix, RADIUS_WEIGHT, forecast, logged)
         trail.points[HISTORY - 1, DT] = 1.0
         while logged < len(forecast):
             logged = _note(trail, forecast, logged)
@@ -136,8 +129,8 @@ def sampled(fixes: Array, with_radius: bool = False) -> list[FloatArray]:
         raise UsageError(
             "Expected one array of a tracker's fixes; join several with np.concatenate."
         )
-    first, added = np.zeros(1, np.int64), np.zeros(1, np.int64)
+    added = 0
     for _ in range(2):  # to count, and then to fill
-        log = np.empty((added[0], 4))
-        sample(np.zeros(1, TRAIL), first, fixes[None], RADIUS_WEIGHT * with_radius, log, added)
+        log = np.empty((added, 4))
+        added = _sample(np.zeros(1, TRAIL)[0], fixes, RADIUS_WEIGHT * with_radius, log)
     return [*np.split(log, np.flatnonzero(log[:, DT] == 0))[1:]]

@@ -16,7 +16,7 @@ from taugym.sim.render.textures import Spot, grain, patches
 Levels: TypeAlias = tuple[Simd, Simd, Simd, Simd]  # red, green, blue and grey
 
 # What is kept of a block between the stages. Its first four places are used three times over.
-_U, _V, _PIXEL_U, _PIXEL_V, _LIGHT, _DEPTH, _TINT, _KEPT = range(0, 8 * WIDTH, WIDTH)
+_U, _V, _PIXEL_U, _PIXEL_V, _LIGHT, _DEPTH, _TINT, _GRAIN, _KEPT = range(0, 9 * WIDTH, WIDTH)
 KEPT_VALUES = _KEPT * WIDTH
 
 
@@ -76,7 +76,10 @@ def shade_all(
         simd.store(kept, at + _TINT, tint)
     for block in range(count):
         spot, at = Spot(*levels_in(kept, block)), block * _KEPT
-        blotches = 1.0 + grain(material, spot, 0) + grain(material, spot, 1)
+        simd.store(kept, at + _GRAIN, 1.0 + grain(material, spot, 0))
+    for block in range(count):
+        spot, at = Spot(*levels_in(kept, block)), block * _KEPT
+        blotches = simd.load(kept, at + _GRAIN) + grain(material, spot, 1)
         simd.store(kept, at + _LIGHT, simd.load(kept, at + _LIGHT) * blotches)
     for at in range(0, count * _KEPT, _KEPT):
         light, tint = simd.load(kept, at + _LIGHT), simd.load(kept, at + _TINT)
