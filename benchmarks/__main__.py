@@ -8,6 +8,7 @@ from benchmarks import (
     agents,
     assembly,
     buildings,
+    cores,
     emulation,
     event_files,
     events,
@@ -21,6 +22,9 @@ from taugym.core.progress import progress_bar
 
 GROUPS = {
     "steps": simulator.steps,
+    "second-core": cores.second_core,
+    "busy": cores.busy,
+    "bullet": simulator.bullet,
     "lidar": simulator.lidar,
     "own-task": simulator.own_task,
     "frames": simulator.frames,

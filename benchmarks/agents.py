@@ -1,10 +1,10 @@
-"""PPO's speed and what it learns in a short run, beside the last release."""
+"""PPO's speed and what it learns, beside the last release; and the default run, by seed."""
 
 import tempfile
 
 import taugym
 from benchmarks.simulator import CORRIDOR
-from benchmarks.timing import ROOT, at_least, in_new_process, release_tree, versus
+from benchmarks.timing import ROOT, at_least, at_most, in_new_process, release_tree, versus
 
 SHORT_RUN = """
 import sys, time
@@ -37,3 +37,10 @@ def ppo():
         ours, theirs = map(success, trees)
         row = at_least("Its success on `mixed` after 262,144 steps", ours, " %")
         yield row._replace(peer=f"the last release {theirs:.1f} %")
+        runs = [f"{top}/{seed}" for seed in range(5)]
+        seconds = [
+            in_new_process("-m", "taugym", "train", "ppo", "--seed", str(seed), "--out", run)[0]
+            for seed, run in enumerate(runs)
+        ]
+        yield at_most("Default `taugym train ppo`, slowest of 5 seeds", max(seconds), "s", 30)
+        yield at_least("Success on `mixed`, worst of those", min(map(success, runs)), " %", 99)

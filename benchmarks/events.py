@@ -74,14 +74,14 @@ def event_rates(frames, fps, preset):
 def camera():
     has_v2e = importlib.util.find_spec("v2ecore") is not None
     cases = [
-        (ATIS, 200, None, 40, 30),
-        (ATIS, CONTROL_HZ, None, 40, 30),
-        (ATIS, 200, "noisy", 40, None),
-        ((160, 120), 200, "noisy", 40, None),
-        ((640, 480), 200, None, 10, None),
-        ((1280, 720), 200, None, 6, None),
+        (ATIS, 200, None, 40),
+        (ATIS, CONTROL_HZ, None, 40),
+        (ATIS, 200, "noisy", 40),
+        ((160, 120), 200, "noisy", 40),
+        ((640, 480), 200, None, 10),
+        ((1280, 720), 200, None, 6),
     ]
-    for size, fps, preset, count, target in cases:
+    for size, fps, preset, count in cases:
         work = "{}×{} frames to events, {} Hz, {}".format(
             *size, fps, f"`{preset}`" if preset else "default noise"
         )
@@ -93,7 +93,7 @@ def camera():
                 import torch
 
                 torch.set_num_threads(1)
-                yield versus(work, ours, "v2e", measure(events.V2eCamera, preset=preset), target)
+                yield versus(work, ours, "v2e", measure(events.V2eCamera, preset=preset), 35)
             else:
                 yield Row(work, f"{ours:,.0f}/s", "v2e is not importable")
             ours, theirs = event_rates(frames, fps, preset)

@@ -4,13 +4,17 @@ import contextlib
 import math
 import os
 import tempfile
+import time
+from pathlib import Path
 
 import numpy as np
 
 from taugym.core.camera import FIELD_OF_VIEW, MOUNT_HEIGHT
 from taugym.core.grid import COLUMNS, RANGE, ROWS
 from taugym.core.lidar import Lidar
+from taugym.robots.wheeled import JACKAL, TRACK, WHEEL_RADIUS
 from taugym.sim.bullet.client import require_pybullet
+from taugym.sim.bullet.jackal import urdf_of
 from taugym.sim.bullet.scene import half_sizes, quaternion_of
 from taugym.sim.render.shading import FAR
 from taugym.sim.worlds.model import Kind, shapes_of
@@ -45,6 +49,30 @@ def add_body(client, shape, color=(1, 1, 1)):
     visual = client.createVisualShape(kind, half[0], half, 2 * half[2], rgbaColor=[*color, 1])
     pose = shape["center"].tolist(), quaternion_of(shape)
     return client.createMultiBody(0, solid, visual, *pose, useMaximalCoordinates=True)
+
+
+def bare_step_rate(velocities):
+    """Control periods a second, of the same Jackal on an empty floor. Only the physics is timed."""
+    client, spent, sides = bullet_client(), 0.0, np.array([-1, 1, -1, 1])
+    client.setGravity(0, 0, -9.81)
+    client.setPhysicsEngineParameter(fixedTimeStep=0.025, numSubSteps=5, numSolverIterations=20)
+    floor = client.createMultiBody(0, client.createCollisionShape(client.GEOM_PLANE))
+    client.changeDynamics(floor, -1, lateralFriction=1.0)
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "jackal.urdf")).write_text(urdf_of(JACKAL))
+        flags = client.URDF_USE_INERTIA_FROM_FILE | client.URDF_USE_IMPLICIT_CYLINDER
+        jackal = client.loadURDF(str(path), flags=flags)
+    for wheel in range(4):
+        client.changeDynamics(jackal, wheel, lateralFriction=0.9)
+    for speed, turn_rate in velocities * 5:
+        rates = (speed + sides * turn_rate * 1.45 * TRACK / 2) / WHEEL_RADIUS
+        client.setJointMotorControlArray(
+            jackal, range(4), client.VELOCITY_CONTROL, targetVelocities=rates, forces=[12] * 4
+        )
+        started = time.perf_counter()
+        client.stepSimulation(), client.stepSimulation()
+        spent += time.perf_counter() - started
+    return 5 * len(velocities) / spent
 
 
 class BulletPeer:
@@ -174,9 +202,9 @@ class MujocoPeer:
 
 
 class DoomPeer(contextlib.AbstractContextManager):
-    """ViZDoom's `my_way_home` through its own interface, with a grey screen and a depth buffer."""
+    """ViZDoom's `my_way_home` through its own interface, with a screen and a depth buffer."""
 
-    def __init__(self, size):
+    def __init__(self, size, rgb):
         import vizdoom
 
         self._game = game = vizdoom.DoomGame()
@@ -184,7 +212,7 @@ class DoomPeer(contextlib.AbstractContextManager):
         game.load_config(f"{vizdoom.scenarios_path}/my_way_home.cfg")
         game.set_window_visible(False)
         game.set_screen_resolution(getattr(vizdoom.ScreenResolution, "RES_{}X{}".format(*size)))
-        game.set_screen_format(vizdoom.ScreenFormat.GRAY8)
+        game.set_screen_format(vizdoom.ScreenFormat.RGB24 if rgb else vizdoom.ScreenFormat.GRAY8)
         game.set_depth_buffer_enabled(True)
         game.set_seed(0)
         with contextlib.chdir(self._scratch.name):

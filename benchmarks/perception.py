@@ -179,7 +179,8 @@ def event_loops():
     yield at_least(
         "EventCorridor-v0", real_time("EventCorridor-v0", "tau-balancing"), "× real time", 10
     )
-    yield at_least("EventVineyard-v0", real_time("EventVineyard-v0", "tau-rows", 50), "× real time")
+    pace = real_time("EventVineyard-v0", "tau-rows", 50)
+    yield at_least("EventVineyard-v0", pace, "× real time", 20)
 
 
 def tracking_seconds(seed):
@@ -225,7 +226,7 @@ def handover():
         )
     yield at_least("Tracker, noisy events", updates * 0.005 / alone, "× real time", 10)
     yield at_most("Tracker update and forecast", 1e3 * both / updates, "ms", 0.4)
-    yield at_least("Handover loop, events", real_time(HANDOVER, "intercept"), "× real time", 3)
+    yield at_least("Handover loop, events", real_time(HANDOVER, "intercept"), "× real time", 12)
     pace = real_time(HANDOVER, "intercept", preset="noisy", physics="bullet")
     yield at_least("Handover loop, noisy events and bullet", pace, "× real time")
     yield at_least(

@@ -1,5 +1,6 @@
 """Stepping, rendering and starting up."""
 
+import itertools
 import statistics
 import tempfile
 import time
@@ -8,7 +9,7 @@ import gymnasium as gym
 import numpy as np
 
 import taugym
-from benchmarks.peers import BulletPeer, DoomPeer, MujocoPeer
+from benchmarks.peers import BulletPeer, DoomPeer, MujocoPeer, bare_step_rate
 from benchmarks.timing import SEEDS, at_least, at_most, in_new_process, one_core, rate, tour, versus
 from taugym.core.lidar import Lidar
 
@@ -19,6 +20,16 @@ FIRST_STEP = f"""
 import gymnasium as gym, taugym
 env = gym.make("{CORRIDOR}"); env.reset(seed=0); env.step(env.action_space.sample())
 """
+FIRST_USE = """
+import gymnasium as gym, sys, taugym
+env = gym.make(sys.argv[1], **dict(each.split("=") for each in sys.argv[3:]))
+env.step(taugym.load_policy(sys.argv[2], env).predict(env.reset(seed=0)[0])[0])
+"""
+FEATURES = [
+    (CORRIDOR, "tau-gap"),
+    (CORRIDOR, "tau-balancing", "perception=mobilenettt"),
+    ("Handover-v0", "intercept"),
+]
 PEAK_MEMORY = """
 import gymnasium as gym, pathlib, sys, taugym
 envs = gym.make_vec(sys.argv[1], 256); envs.reset(seed=0)
@@ -96,15 +107,30 @@ def steps():
     peer = "PyBullet, 200 rays", bullet_ray_rate(CORRIDOR)
     yield versus("gym.make", single_rate(CORRIDOR), *peer, 10)
     yield versus("make_vec, 16 envs", vector_rate(CORRIDOR, 16), *peer)
-    yield versus("make_vec, 256 envs", shared := vector_rate(CORRIDOR), *peer, 200)
-    yield versus("make_vec, 256 envs", shared, "one thread", vector_rate(CORRIDOR, threads=1), 1.7)
+    yield versus("make_vec, 256 envs", vector_rate(CORRIDOR), *peer, 200)
     yield versus("make_vec, 4,096 envs", vector_rate(CORRIDOR, 4096), *peer)
     yield versus("SB3 VecEnv, 256 envs", sb3_rate(CORRIDOR), *peer)
     yield versus("gym.make, crowd", single_rate(CORRIDOR, layout="crowd"), *peer)
     yield versus("make_vec, 256 envs, field", vector_rate(CORRIDOR, **FIELD), *peer)
-    yield versus("gym.make, bullet physics", single_rate(CORRIDOR, physics="bullet"), *peer)
     kilobytes = int(in_new_process("-c", PEAK_MEMORY, CORRIDOR)[1])
     yield at_most("make_vec, 256 envs, peak memory", kilobytes / 1000, "MB", 500)
+
+
+def bullet():
+    """The peer is given the velocities that ours reached, as the solver works harder in a skid."""
+    env, drive = gym.make(CORRIDOR, physics="bullet"), []
+    env.reset(seed=SEEDS[0])
+    for action in random_actions(env.action_space.shape):
+        observation, _, terminated, truncated, _ = env.step(*action)
+        drive.append(observation["velocity"].tolist())
+        if terminated or truncated:
+            env.reset()
+    with one_core():
+        rounds = [
+            (single_rate(CORRIDOR, physics="bullet"), bare_step_rate(drive)) for _ in range(3)
+        ]
+    ours, bare = np.median(rounds, axis=0)
+    yield versus("gym.make, bullet physics", ours, "`stepSimulation` alone", bare, 0.8)
 
 
 def lidar():
@@ -161,9 +187,13 @@ def frames():
 
 def image_steps():
     """Whole steps with resets. ViZDoom's engine is a process of its own, held to the same core."""
-    for size in ((160, 120), (320, 240), (640, 480)):
-        options = {"observe": ["grey", "depth"], "image_size": size, "threads": 1}
-        with one_core(), DoomPeer(size) as doom:
+    for rgb, size in itertools.product((False, True), ((160, 120), (320, 240), (640, 480))):
+        options = {
+            "observe": ["image" if rgb else "grey", "depth"],
+            "image_size": size,
+            "threads": 1,
+        }
+        with one_core(), DoomPeer(size, rgb) as doom:
             actions = np.random.default_rng(0).integers(doom.buttons, size=(200, 1)).tolist()
             rounds = [
                 (
@@ -173,8 +203,8 @@ def image_steps():
                 )
                 for _ in range(3)
             ]
-        (single, batched, peer), target = np.median(rounds, axis=0), 2 if size[0] == 320 else None
-        work = "{}×{} grey and depth".format(*size)
+        (single, batched, peer), target = np.median(rounds, axis=0), 2.5
+        work = "{}×{} {} and depth".format(*size, "RGB" if rgb else "grey")
         yield versus(f"gym.make, {work}", single, "ViZDoom", peer, target)
         yield versus(f"make_vec, 4 envs, {work}", batched, "ViZDoom", peer, target)
 
@@ -191,7 +221,8 @@ def policies():
         started = time.perf_counter()
         [trial] = taugym.compare(CORRIDOR, [policy], 100, seed=SEEDS[0], **options).trials
         times = trial.episodes["seconds"].sum() / (time.perf_counter() - started)
-        yield at_least(f"compare, {policy}, {options.get('layout', 'mixed')}", times, "× real time")
+        work = f"compare, {policy}, {options.get('layout', 'mixed')}"
+        yield at_least(work, times, "× real time", 1000 if options else None)
 
 
 def vineyard():
@@ -206,9 +237,15 @@ def vineyard():
 
 
 def start_up():
+    for env_id, policy, *options in FEATURES:
+        with tempfile.TemporaryDirectory() as folder:
+            cold, _ = in_new_process(
+                "-c", FIRST_USE, env_id, policy, *options, NUMBA_CACHE_DIR=folder
+            )
+        yield at_most(", ".join([f"First use of {env_id}", policy, *options]), cold, "s", 10)
     with tempfile.TemporaryDirectory() as folder:
         cold, warm = (in_new_process("-c", FIRST_STEP, NUMBA_CACHE_DIR=folder)[0] for _ in range(2))
-        yield at_most("Import to first step, cold", cold, "s", 30)
+        yield at_most("Import to first step, cold", cold, "s", 10)
         yield at_most("Import to first step, warm", warm, "s", 2)
         command = "-m", "taugym", "compare", "--out", f"{folder}/report", "--overwrite"
         seconds = [in_new_process(*command, NUMBA_CACHE_DIR=folder)[0] for _ in range(2)]

@@ -29,8 +29,9 @@ class Row(NamedTuple):
 
 def versus(work, ours, peer_name, peer, target=None):
     """A row for two rates, each in calls a second."""
-    figures = f"{ours:,.0f}/s", f"{peer_name} {peer:,.1f}/s", f"{ours / peer:.1f}×"
-    return Row(work, *figures, *((f"≥ {target}×", ours / peer >= target) if target else ()))
+    ratio = ours / peer
+    figures = f"{ours:,.0f}/s", f"{peer_name} {peer:,.1f}/s", f"{ratio:.{1 + (ratio < 3)}f}×"
+    return Row(work, *figures, *((f"≥ {target}×", ratio >= target) if target else ()))
 
 
 def at_most(work, value, unit, limit):
