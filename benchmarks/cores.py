@@ -52,7 +52,8 @@ def rates(env_id, count, options, seconds=3):
             spent[side] += (lasted := time.perf_counter() - started)
         steps, spell = steps + spell, max(int(spell * 0.25 / lasted), 2)
         if number > 3 and sum(spent) > seconds:
-            return [count * steps / each for each in spent]
+            break
+    return [count * steps / each for each in spent]
 
 
 def title(env_id, count, options):

@@ -5,6 +5,8 @@ import math
 import os
 import tempfile
 import time
+import weakref
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -34,12 +36,17 @@ def embree_scene(instances):
     return scene
 
 
-def bullet_client():
-    """A simulation of its own, through PyBullet's Python interface."""
-    bullet = require_pybullet()
-    from pybullet_utils.bullet_client import BulletClient
+class BulletClient:
+    """PyBullet's Python interface, with every function bound to a simulation of its own."""
 
-    return BulletClient(bullet.DIRECT, options=None)
+    def __init__(self):
+        self._id = (bullet := require_pybullet()).connect(bullet.DIRECT)
+        weakref.finalize(self, bullet.disconnect, self._id)
+
+    def __getattr__(self, name):
+        found = getattr(require_pybullet(), name)
+        setattr(self, name, partial(found, physicsClientId=self._id) if callable(found) else found)
+        return getattr(self, name)
 
 
 def add_body(client, shape, color=(1, 1, 1)):
@@ -53,7 +60,7 @@ def add_body(client, shape, color=(1, 1, 1)):
 
 def bare_step_rate(velocities):
     """Control periods a second, of the same Jackal on an empty floor. Only the physics is timed."""
-    client, spent, sides = bullet_client(), 0.0, np.array([-1, 1, -1, 1])
+    client, spent, sides = BulletClient(), 0.0, np.array([-1, 1, -1, 1])
     client.setGravity(0, 0, -9.81)
     client.setPhysicsEngineParameter(fixedTimeStep=0.025, numSubSteps=5, numSolverIterations=20)
     floor = client.createMultiBody(0, client.createCollisionShape(client.GEOM_PLANE))
@@ -77,7 +84,7 @@ def bare_step_rate(velocities):
 
 class BulletPeer:
     def __init__(self, worlds, index=0):
-        self.client = bullet_client()
+        self.client = BulletClient()
         for shape in shapes_of(worlds, index):
             add_body(self.client, shape, worlds.materials["color"][index, shape["surface"]])
 

@@ -29,7 +29,8 @@ if sys.platform != "win32":
 _UNCLAIMED, _FINISHED, _BACK, _WORK, _ARGUMENTS, _SHARES = range(6)
 _TAKEN, _AWAKE = 16, 17
 _LEAST_ROWS = 3
-_LOOK_SECONDS, _REST_SECONDS, _PREEMPTIONS_A_SECOND = 0.05, 1.0, 50  # the last for each thread
+_LOOK_SECONDS, _PREEMPTIONS_A_SECOND = 0.03, 50  # for each thread, in a busy machine
+_SHORTEST_REST, _LONGEST_REST = 0.06, 4.0  # seconds; a rest grows while the machine stays busy
 ALONE: IntArray = np.zeros(0, np.int64)
 
 _WORD = ir.IntType(64)
@@ -162,6 +163,7 @@ class _SpinPool:
         _help(np.zeros_like(self.job_state))  # compile it here, and not on each thread
         for _ in range(helpers):
             threading.Thread(target=self._serve, name="taugym-helper", daemon=True).start()
+        self._rest = _SHORTEST_REST
         self._most_preemptions = _PREEMPTIONS_A_SECOND * (helpers + 1)
         self._looked, self._preemptions, self._rest_until = time.monotonic(), _preemptions(), 0.0
 
@@ -171,7 +173,9 @@ class _SpinPool:
         if (seconds := now - self._looked) > _LOOK_SECONDS:
             earlier, self._looked, self._preemptions = self._preemptions, now, _preemptions()
             if self._preemptions - earlier > self._most_preemptions * seconds:
-                self._rest_until = now + _REST_SECONDS
+                self._rest_until, self._rest = now + self._rest, min(4 * self._rest, _LONGEST_REST)
+            elif now > self._rest_until + _LONGEST_REST / 4:
+                self._rest = _SHORTEST_REST
         return now < self._rest_until
 
     def _serve(self) -> None:

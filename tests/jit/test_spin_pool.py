@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -18,6 +19,14 @@ from taugym.jit.spin_pool import job_state_for, share, shareable
 from taugym.jit.waiting import nanoseconds, nap
 
 forks = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+
+
+@pytest.fixture(autouse=True)
+def idle_machine(monkeypatch):
+    monkeypatch.setattr(spin_pool, "_preemptions", lambda: 0)
+    spin_pool._spin_pool.cache_clear()
+    yield
+    spin_pool._spin_pool.cache_clear()
 
 
 @shareable
@@ -66,6 +75,21 @@ def in_a_fork(work):
 @pytest.mark.parametrize("threads", [1, 2, 5])
 def test_each_row_is_done_once(threads):
     assert all(visited(rows, threads) == [1] * rows for rows in range(300))
+
+
+def test_helpers_rest_while_the_machine_is_busy_and_then_come_back(monkeypatch):
+    clock, preemptions = [0.0], [0]
+    monkeypatch.setattr(spin_pool, "time", SimpleNamespace(monotonic=lambda: clock[0]))
+    monkeypatch.setattr(spin_pool, "_preemptions", lambda: preemptions[0])
+
+    def share_with_helpers(a_second):
+        helped = []
+        for _ in range(1000):
+            clock[0], preemptions[0] = clock[0] + 0.01, preemptions[0] + a_second / 100
+            helped.append(job_state_for(2) is not spin_pool.ALONE)
+        return np.mean(helped[500:])
+
+    assert [share_with_helpers(each) for each in (20, 300, 20)] == [1, 0, 1]
 
 
 def test_the_compiled_clock_is_the_systems():

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import taugym
-from benchmarks.peers import bullet_client
+from benchmarks.peers import BulletClient
 from taugym.robots.wheeled import JACKAL, TURTLEBOT3, Robot
 from taugym.sim.bullet.jackal import urdf_of
 from tests.scenes import CORRIDOR, VINEYARD, drive
@@ -17,7 +17,7 @@ ROBOTS = [JACKAL, TURTLEBOT3, Robot(1.4, 0.9, 0.3, 1.5), Robot(0.2, 0.25, 1.0)]
 @pytest.mark.parametrize("robot", ROBOTS)
 def test_the_urdf_has_the_jackals_mass_and_the_robots_size(robot, tmp_path):
     (path := tmp_path / "robot.urdf").write_text(urdf_of(robot))
-    client = bullet_client()
+    client = BulletClient()
     jackal = client.loadURDF(str(path))
     links = range(-1, client.getNumJoints(jackal))
     assert sum(client.getDynamicsInfo(jackal, link)[0] for link in links) == pytest.approx(

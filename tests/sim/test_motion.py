@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import taugym
-from benchmarks.peers import add_body, bullet_client
+from benchmarks.peers import BulletClient, add_body
 from taugym.core.errors import UsageError
 from taugym.robots.wheeled import JACKAL
 from taugym.sim.footprints import MAX_CLEARANCE
@@ -85,7 +85,7 @@ def test_clearance_matches_pybullet(kind, half, pose, yaw):
     outline = solid(
         Kind.BOX, (*pose[:2], 0.5), (JACKAL.length / 2, JACKAL.width / 2, 0.3), (0, 0, pose[2])
     )
-    client = bullet_client()
+    client = BulletClient()
     bodies = [add_body(client, shapes_of(build(each), 0)[0]) for each in (shape, outline)]
     theirs = min(point[8] for point in client.getClosestPoints(*bodies, 10))
     assert gap_to(shape, *pose) == pytest.approx(max(theirs, 0), abs=0.004)
@@ -103,7 +103,7 @@ def test_a_tilted_shape_blocks_only_where_it_is_level_with_the_robot(
 ):
     half = (0.05, 0.5, 3) if kind == Kind.BOX else (0.04, 0.04, 3)
     shape = solid(kind, (0, 0, height), half, (0, pitch, yaw))
-    client, gap = bullet_client(), gap_to(shape, *pose)
+    client, gap = BulletClient(), gap_to(shape, *pose)
 
     def distance(grown):
         sides = (

@@ -78,8 +78,9 @@ class EventCircles:
         fixes = np.zeros((len(ids), (counts := np.array([*map(len, found)])).max()), FIX)
         fixes[np.arange(fixes.shape[1]) < counts[:, None]] = np.concatenate(found)
         if self._restate and fixes.size:
-            circles = np.stack([fixes[name].ravel() for name in _CIRCLE], axis=-1)
-            fixes["x"].flat, fixes["y"].flat, fixes["radius"].flat = self._restate(circles).T
+            flat = fixes.ravel()
+            circles = np.stack([flat[name] for name in _CIRCLE], axis=-1)
+            flat["x"], flat["y"], flat["radius"] = self._restate(circles).T
         return fixes, counts
 
 
