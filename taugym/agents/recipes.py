@@ -87,15 +87,17 @@ QUICK_PPO = Recipe(
     },
     options={"layout": ["mixed", "mixed", "clutter"]},
 )
+_LONGEST_QUICK_RUN = 2**20  # steps; a longer run has time to fill the usual network
 
 
-def recipe_for(algorithm: str, options: Options, is_plain: bool) -> Recipe:
+def recipe_for(algorithm: str, options: Options, steps: int | None, is_plain: bool) -> Recipe:
     """A run `is_plain` if it has no wrapper, and fine-tunes no agent."""
     if algorithm not in RECIPES:
         raise unknown("algorithm", algorithm, RECIPES)
     given = {"layout": "mixed"} | options.given() | {"threads": None}
     is_default = type(options) is CorridorOptions and given == {"layout": "mixed", "threads": None}
-    return QUICK_PPO if algorithm == "ppo" and is_plain and is_default else RECIPES[algorithm]
+    is_short = algorithm == "ppo" and not (isinstance(steps, int) and steps > _LONGEST_QUICK_RUN)
+    return QUICK_PPO if is_short and is_plain and is_default else RECIPES[algorithm]
 
 
 def device_for(space: spaces.Space[Any]) -> str:

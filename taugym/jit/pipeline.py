@@ -10,6 +10,10 @@ from typing import Any
 from numba.core import codegen, compiler
 
 
+# The Python objects that each helper's code refers to, as `print` does, by their symbol.
+_ENVIRONMENTS: dict[str, Any] = {}
+
+
 class _KernelLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
     def _optimize_functions(self, module: Any) -> None:
         """As Numba's, without setting up all the passes for functions that are only declared."""
@@ -19,9 +23,15 @@ class _KernelLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
                 passes, builder = self._codegen._function_pass_manager()
                 passes.run(function, builder)
 
+    def _finalize_specific(self) -> None:
+        super()._finalize_specific()
+        for symbol in self._final_module.global_variables:
+            if symbol.name in _ENVIRONMENTS:
+                self._codegen.set_env(symbol.name, _ENVIRONMENTS[symbol.name])
+
 
 class _HelperLibrary(_KernelLibrary):
-    codegen = SimpleNamespace(set_env=lambda name, environment: None)
+    codegen = SimpleNamespace(set_env=_ENVIRONMENTS.__setitem__)
 
     def _optimize_final_module(self) -> None:
         """Each kernel does it, once the helper is in place."""

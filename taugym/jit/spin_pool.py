@@ -190,12 +190,12 @@ def _spin_pool(process_id: int, helpers: int) -> _SpinPool:
 
 
 def job_state_for(threads: int) -> IntArray:
-    """The state to pass to `share`, with `threads - 1` helpers on their way to it."""
+    """The state to pass to `share`, with up to `threads - 1` helpers on their way to it."""
     if threads < 2 or CHECKS_BOUNDS:  # a helper could not report an error
         return ALONE
     pool = _spin_pool(os.getpid(), threads - 1)
     if pool.is_resting():
-        return ALONE
+        return job_state_for(threads // 2)
     state, helpers = pool.job_state, threads - 1
     if state[_AWAKE] < helpers and (sleepers := _count_sleepers(state, helpers)) > 0:
         pool.alarm.release(sleepers)

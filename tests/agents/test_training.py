@@ -6,10 +6,12 @@ import pytest
 from stable_baselines3 import PPO, SAC
 
 import taugym
+from taugym.agents.training import prepare
 from taugym.agents.vec_env import BatchVecEnv
 from taugym.core.errors import UsageError
 from taugym.core.seeds import FIRST_TRAINING_SEED
 from taugym.envs.batch import BatchedEnv
+from taugym.envs.sources import env_source
 from tests.runs import assert_overwriting_would_clear
 from tests.scenes import CORRIDOR
 
@@ -36,6 +38,24 @@ def test_ppo_learns_to_drive_and_its_files_agree(tmp_path, seeds_used):
     onnx, checkpoint = results.trials
     assert onnx.success.value >= 0.9
     assert onnx.mean("reward") == pytest.approx(checkpoint.mean("reward"), rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("asked", "is_quick"),
+    [
+        ({}, True),
+        ({"layout": "mixed", "threads": 1, "steps": 10**5}, True),
+        ({"steps": 5 * 10**6}, False),
+        ({"layout": "crowd"}, False),
+        ({"speed": 2}, False),
+    ],
+)
+def test_only_a_short_run_in_the_default_corridors_gets_the_quick_recipe(asked, is_quick):
+    request = {"steps": None, "n_envs": 16, "start": None, "seed": 0} | asked
+    model, config = prepare(env_source(CORRIDOR), "ppo", **request)
+    assert model.policy.net_arch == ([64, 64] if is_quick else [128, 128])
+    assert ("clutter" in config.options.get("layout", ())) == is_quick
+    assert config.steps == asked.get("steps", 2**19 if is_quick else 5 * 10**6)
 
 
 def test_sac_resumes_after_an_interrupt(tmp_path, seeds_used, monkeypatch):

@@ -45,7 +45,6 @@ _UNWANTED = {name: np.empty((2**20, 0), dtype) for name, (dtype, _) in CHANNELS.
 _NO_LIBRARY, _NO_LAMPS = Library(), np.zeros((1, 0), LAMP)
 _STRIP = WIDTH * BLOCK, MOST_ROWS * BLOCK  # in pixels
 _MOST_SURFACES = 2**18  # six for each sample of a strip
-_LEAST_PIXELS = 40_000  # that are worth handing to a thread
 _as_int: Any = np.int64  # Numba would compile a function anew for each literal argument
 
 
@@ -168,8 +167,7 @@ def render_frames(
     dressing = None
     if lamps is not None or (library and not library.is_empty):
         dressing = (library or _NO_LIBRARY).arrays[:], _NO_LAMPS if lamps is None else lamps
-    piece = max(count // (4 * threads), _LEAST_PIXELS // (width * height), 1)
-    spread(_draw_rows, count, threads, worlds.shapes.shape[1] + 1, scene, dressing, piece=piece)
+    spread(_draw_rows, count, threads, worlds.shapes.shape[1] + 1, scene, dressing)
     if padded == tuple(size):
         return frames
     return {name: frame[:, :height, :width].copy() for name, frame in frames.items()}
