@@ -51,7 +51,8 @@ def import_object(name: str, kind: str) -> Any:
     """The object that `module:name` or `file.py:name` names. A bare file means its `kind`."""
     source, _, attribute = (f"{name}:{kind}" if name.endswith(".py") else name).rpartition(":")
     if attribute not in (found := import_names(source, kind)):
-        raise unknown(f"name in {source}:", attribute, (n for n in found if n[0] != "_"))
+        error = unknown(f"name in {source}:", attribute, (n for n in found if n[0] != "_"))
+        raise UsageError(f"{error} Choose one as {source}:name.") if name == source else error
     return found[attribute]
 
 

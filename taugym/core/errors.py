@@ -7,6 +7,8 @@ from types import ModuleType
 
 import pydantic
 
+_SYNONYMS = {"sensor": "observe", "sensors": "observe", "max": "most", "min": "least"}
+
 
 class UsageError(ValueError):
     """Bad input. The command line prints the message without a traceback."""
@@ -19,7 +21,8 @@ class MissingExtraError(UsageError, ImportError):
 def unknown(kind: str, name: object, valid: Iterable[str]) -> UsageError:
     """An error for a mistyped name that gives the nearest valid one, then all of them."""
     names = {each.lower(): each for each in valid}
-    nearest = difflib.get_close_matches(str(name).lower(), names, n=1, cutoff=0)
+    meant = _SYNONYMS.get(typed := str(name).lower())
+    nearest = difflib.get_close_matches(meant if meant in names else typed, names, n=1, cutoff=0)
     hint = f"; did you mean {names[nearest[0]]!r}? Valid: {', '.join(names.values())}"
     return UsageError(f"Unknown {kind} {name!r}{hint if nearest else '; there are none'}.")
 

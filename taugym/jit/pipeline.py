@@ -9,7 +9,6 @@ from typing import Any
 
 from numba.core import codegen, compiler
 
-
 # The Python objects that each helper's code refers to, as `print` does, by their symbol.
 _ENVIRONMENTS: dict[str, Any] = {}
 

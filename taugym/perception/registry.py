@@ -83,7 +83,8 @@ def as_observation(found: Any, name: str) -> Mapping[str, Any]:
     if isinstance(found, Mapping):
         return found
     if not isinstance(found, tuple | list) or len(found) != 2:
-        raise UsageError(f"The perception {name} must return (ttt, confidence), not {found!r:.60}.")
+        what = "one array" if isinstance(found, np.ndarray) else f"{found!r:.60}"
+        raise UsageError(f"The perception {name} must return (ttt, confidence), not {what}.")
     return dict(zip(TauGrid._fields, found, strict=True))
 
 

@@ -1,5 +1,6 @@
 """Applies a user's task and weights to what a built-in task's compiled code has measured."""
 
+import difflib
 import functools
 import inspect
 from collections.abc import Mapping
@@ -37,7 +38,7 @@ class TaskRunner:
         self, built_in: Any, given: str, weights: Mapping[str, float], seeds: IntArray
     ) -> None:
         self._name, self._seeds, self._final = f"the task {given}", seeds, built_in.final
-        task = TASKS.load(given)
+        self._given, task = given, TASKS.load(given)
         try:
             self._task: Any = task() if inspect.isclass(task) else task
         except Exception as error:
@@ -53,6 +54,9 @@ class TaskRunner:
         self.is_custom = getattr(type(self._task), "evaluate", None) is not Task.evaluate
         if not self.is_custom:
             self._check_weights(built_in.outcome)
+            for name in difflib.get_close_matches("evaluate", vars(type(self._task)), 1, 0.8):
+                if callable(getattr(self._task, name)) and name != "evaluate":
+                    raise UsageError(f"The task {given} has a method {name}; call it evaluate.")
         self.changes_outcomes = self.is_custom or bool(weights)
         self.metrics = Metrics.of(built_in, self._task)
         self._ended: Array | None = None  # each member's outcome, once its episode has ended
@@ -91,7 +95,8 @@ class TaskRunner:
         for key, value in found.items():
             if not isinstance(value, np.ndarray) and np.isscalar(value):
                 value = np.full(len(seeds), value)
-            shape = np.shape(value)[1:] if key not in ("reward", *_FLAGS) else ()
+            is_one_number = key in ("reward", *_FLAGS) or key.startswith("reward_")
+            shape = () if is_one_number else np.shape(value)[1:]
             what = f"The {key} of {self._name}"
             array = checked_array(value, (len(seeds), *shape), what, seeds)
             if key.startswith("reward") and np.count_nonzero(np.isinf(array)):
@@ -119,7 +124,7 @@ class TaskRunner:
             self._check_first(outcomes)
             self._ended = np.zeros(len(self._seeds), outcomes.dtype)
         elif outcomes.dtype != self._ended.dtype:
-            raise UsageError(f"{self._name.capitalize()} must return the same keys at every step.")
+            raise UsageError(f"The task {self._given} must return the same keys at every step.")
         started, broke = time > 0, step[self._final]
         terminated, truncated, success = (outcomes[name] for name in _FLAGS)
         if "is_success" not in own:  # the built-in success counts only if it ends the episode
@@ -143,6 +148,4 @@ class TaskRunner:
         self._check_weights(outcomes.dtype)
         needed = {metric.source for metric in self.metrics.measures.values() if metric.source}
         for name in (needed | self.metrics.endings.keys()) - set(outcomes.dtype.names or ()):
-            raise UsageError(
-                f"{self._name.capitalize()} declares {name!r}, and does not return it."
-            )
+            raise UsageError(f"The task {self._given} declares {name!r}, and does not return it.")

@@ -113,3 +113,18 @@ def test_a_vector_env_resets_a_task_for_those_that_ended():
 def test_a_bad_task_is_named_by_the_first_step(make, options, message):
     with pytest.raises(UsageError, match=message):
         make(**options).reset(seed=5)
+
+
+def test_a_reward_term_of_the_wrong_shape_is_named():
+    envs = gym.make_vec(CORRIDOR, 2, task=lambda step: {"reward_effort": step["action"] ** 2})
+    with pytest.raises(UsageError, match=r"reward_effort .* shape \(2, 1\)"):
+        envs.reset(seed=0)
+
+
+def test_a_mistyped_evaluate_does_not_pass_for_the_built_in_task():
+    class Mistyped(taugym.Task):
+        def evalute(self, step):
+            return {"reward": 1.0}
+
+    with pytest.raises(UsageError, match="evalute; call it evaluate"):
+        gym.make(CORRIDOR, task=Mistyped)
