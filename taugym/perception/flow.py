@@ -95,6 +95,9 @@ class FlowTau:
         self._spacing = max(self._camera.size[0] / 32, 3)
         self._window = (2 * round(0.8 * self._spacing) + 1,) * 2
         self._time = self._travel = self._heading = 0.0
+        (x, y), focal = self._camera.center, self._camera.focal
+        self._lens = np.array([[focal, 0, x], [0, focal, y], [0, 0, 1]])
+        self._rays = np.linalg.inv(self._lens)
 
     def estimate(self, frame: ByteArray, elapsed: float, speed: float, turn_rate: float) -> TauGrid:
         history, grey = self._history, as_grey(frame)
@@ -121,10 +124,8 @@ class FlowTau:
 
     def _turning_back(self, angle: float) -> FloatArray:
         """The homography from a pixel to where it was before the camera turned left by `angle`."""
-        (x, y), focal = self._camera.center, self._camera.focal
-        lens = np.array([[focal, 0, x], [0, focal, y], [0, 0, 1]])
         cos, sin = math.cos(angle), math.sin(angle)
-        return np.asarray(lens @ [[cos, 0, -sin], [0, 1, 0], [sin, 0, cos]] @ np.linalg.inv(lens))
+        return np.asarray(self._lens @ [[cos, 0, -sin], [0, 1, 0], [sin, 0, cos]] @ self._rays)
 
     def _tracks(
         self, earlier: ByteArray, grey: ByteArray, turn: float
@@ -138,7 +139,7 @@ class FlowTau:
             smooth, edge = inverse | cv2.INTER_LINEAR, cv2.BORDER_REPLICATE
             earlier = np.asarray(cv2.warpPerspective(earlier, back, size, None, smooth, edge))
             turned = cv2.warpPerspective(usable, back, size, flags=inverse | cv2.INTER_NEAREST)
-            usable[turned == 0] = 0
+            usable &= turned
         corners = cv2.goodFeaturesToTrack(grey, 0, 0.002, self._spacing, mask=usable)
         if corners is None:
             return (none := np.empty((0, 2), np.float32)), none, np.empty(0, bool)

@@ -119,7 +119,8 @@ class ParallaxTau:
     def _grids(self, ids: IntArray, sensed: Array, motions: Array) -> FloatArray:
         self._evidence.make_room(ids)
         out = np.empty((2, len(ids), *self._seen.shape), np.float32)
-        spread(self._fill, len(ids), self.threads, ids, sensed, motions, out)
+        piece = -(-len(ids) // (4 * self.threads)) if self.threads > 1 else None
+        spread(self._fill, len(ids), self.threads, ids, sensed, motions, out, piece=piece)
         return out
 
     def observe(self, ids: IntArray, reading: Reading) -> Observation:
