@@ -31,7 +31,7 @@ def versus(work, ours, peer_name, peer, target=None):
     """A row for two rates, each in calls a second."""
     ratio = ours / peer
     figures = f"{ours:,.0f}/s", f"{peer_name} {peer:,.1f}/s", f"{ratio:.{1 + (ratio < 3)}f}×"
-    return Row(work, *figures, *((f"≥ {target}×", ratio >= target) if target else ()))
+    return Row(work, *figures, *((f"≥ {target}×", bool(ratio >= target)) if target else ()))
 
 
 def at_most(work, value, unit, limit):
