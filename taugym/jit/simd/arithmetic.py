@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, codegen
 from numba.core.typeconv import Conversion
 from numba.extending import (
     lower_builtin,
@@ -44,7 +44,9 @@ class _SimdModel(models.PrimitiveModel):  # type: ignore[misc]
 
 FLOATS = SimdType(types.float32, ir.FloatType())
 BITS = SimdType(types.uint32, ir.IntType(32))
-_MASK = SimdType(types.boolean, ir.IntType(1))
+# Without AVX-512's mask registers, LLVM would pack masks into bytes between any two operations.
+_HAS_MASKS = "+avx512f" in codegen.get_host_cpu_features().split(",")
+_MASK = SimdType(types.boolean, ir.IntType(1 if _HAS_MASKS else 32))
 _FUSE = ("contract",)
 
 
@@ -71,6 +73,23 @@ def llvm(name: str, result: ir.Type | None = None) -> Emit:
     return emit
 
 
+def opaque(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
+    """The same vector, but without mask registers LLVM cannot see how it was made."""
+    if _HAS_MASKS:
+        return value
+    hidden = llvm("arithmetic.fence.v16f32")(builder, builder.bitcast(value, FLOATS.vector))
+    return builder.bitcast(hidden, value.type)
+
+
+def _as_mask(builder: ir.IRBuilder, flags: ir.Value) -> ir.Value:
+    return opaque(builder, builder.sext(flags, _MASK.vector))
+
+
+def _flags(builder: ir.IRBuilder, mask: ir.Value) -> ir.Value:
+    """One bit for each lane."""
+    return mask if _HAS_MASKS else builder.icmp_signed("<", mask, mask.type(None))
+
+
 def _binary(function: Any, rules: dict[SimdType, Emit], result: Any = None) -> None:
     """Teach Numba a two-argument operator or builtin."""
 
@@ -89,7 +108,11 @@ def _binary(function: Any, rules: dict[SimdType, Emit], result: Any = None) -> N
 
 
 def _compare(sign: str) -> Emit:
-    return lambda builder, left, right: builder.fcmp_ordered(sign, left, right)
+    return lambda builder, a, b: _as_mask(builder, builder.fcmp_ordered(sign, a, b))
+
+
+def _equal(builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> ir.Value:
+    return _as_mask(builder, builder.icmp_unsigned("==", a, b))
 
 
 def _pick(sign: str) -> Emit:
@@ -109,7 +132,7 @@ _binary(operator.sub, {FLOATS: _fusable("fsub")})
 _binary(operator.truediv, {FLOATS: _Builder.fdiv})
 _binary(operator.and_, {_MASK: _Builder.and_, BITS: _Builder.and_})
 _binary(operator.or_, {_MASK: _Builder.or_})
-_binary(operator.eq, {BITS: lambda builder, a, b: builder.icmp_unsigned("==", a, b)}, _MASK)
+_binary(operator.eq, {BITS: _equal}, _MASK)
 _binary(operator.xor, {BITS: _Builder.xor})
 _binary(operator.rshift, {BITS: _Builder.lshr})
 _binary(operator.lt, {FLOATS: _compare("<")}, _MASK)
@@ -151,7 +174,17 @@ def _eight(builder: ir.IRBuilder, value: ir.Value, start: int) -> ir.Value:
 
 
 def _as_bits(builder: ir.IRBuilder, mask: ir.Value) -> ir.Value:
-    return builder.zext(builder.bitcast(mask, ir.IntType(WIDTH)), ir.IntType(64))
+    return builder.zext(builder.bitcast(_flags(builder, mask), ir.IntType(WIDTH)), ir.IntType(64))
+
+
+def _from_bits(builder: ir.IRBuilder, bits: ir.Value) -> ir.Value:
+    flags = ir.VectorType(ir.IntType(1), WIDTH)
+    return _as_mask(builder, builder.bitcast(builder.trunc(bits, ir.IntType(WIDTH)), flags))
+
+
+def _reduce(name: str) -> Emit:
+    reduce = llvm(f"vector.reduce.{name}.v16i1", ir.IntType(1))
+    return lambda builder, mask: reduce(builder, _flags(builder, mask))
 
 
 def _first(emit: Emit) -> Emit:
@@ -165,14 +198,11 @@ to_bits = _function(BITS(FLOATS), lambda builder, value: builder.fptosi(value, B
 to_floats = _function(FLOATS(BITS), lambda builder, value: builder.sitofp(value, FLOATS.vector))
 raw = _function(BITS(FLOATS), lambda builder, value: builder.bitcast(value, BITS.vector))
 from_raw = _function(FLOATS(BITS), lambda builder, value: builder.bitcast(value, FLOATS.vector))
-any_of = _function(types.boolean(_MASK), llvm("vector.reduce.or.v16i1", ir.IntType(1)))
-all_of = _function(types.boolean(_MASK), llvm("vector.reduce.and.v16i1", ir.IntType(1)))
+any_of = _function(types.boolean(_MASK), _reduce("or"))
+all_of = _function(types.boolean(_MASK), _reduce("and"))
 as_bits = _function(types.int64(_MASK), _as_bits)
 count = _function(types.int64(_MASK), lambda builder, mask: builder.ctpop(_as_bits(builder, mask)))
-from_bits = _function(
-    _MASK(types.int64),
-    lambda builder, bits: builder.bitcast(builder.trunc(bits, ir.IntType(WIDTH)), _MASK.vector),
-)
+from_bits = _function(_MASK(types.int64), _from_bits)
 lowest = _function(types.float32(FLOATS), _first(_fold(_pick("<"), WIDTH)))
 highest = _function(types.float32(FLOATS), _first(_fold(_pick(">"), WIDTH)))
 total = _function(types.float32(FLOATS), _first(_fold(_Builder.fadd, WIDTH)))
@@ -189,7 +219,11 @@ _downward = _function(
 def where(context: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
     """Each lane from `chosen` where the mask holds, else from `otherwise`."""
     kind = BITS if BITS in (chosen, otherwise) else FLOATS
-    return kind(_MASK, kind, kind), lambda _, builder, __, values: builder.select(*values)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.select(_flags(builder, values[0]), *values[1:])
+
+    return kind(_MASK, kind, kind), emit
 
 
 @intrinsic

@@ -17,6 +17,7 @@ from taugym.jit.simd.arithmetic import (
     SimdType,
     broadcast,
     llvm,
+    opaque,
     shuffle,
 )
 
@@ -104,7 +105,8 @@ def store(context: Any, array: Any, start: Any, vector: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         address = _address(context, builder, array, values[:2], values[2].type)
-        builder.store(values[2], address, align=4)
+        # LLVM would store a choice between old and new under a mask, which AMD's AVX2 does slowly.
+        builder.store(opaque(builder, values[2]), address, align=4)
 
     return types.void(array, types.intp, _holding(array)), emit
 
