@@ -30,6 +30,7 @@ _UNCLAIMED, _FINISHED, _BACK, _WORK, _ARGUMENTS, _SHARES = range(6)
 _TAKEN, _AWAKE = 16, 17
 _LEAST_ROWS = 3
 _LOOK_SECONDS, _PREEMPTIONS_A_SECOND = 0.03, 50  # for each thread, in a busy machine
+_LEAST_RUNNING = 0.85  # the share of the time for which the caller runs, in an idle one
 _SHORTEST_REST, _LONGEST_REST = 0.06, 4.0  # seconds; a rest grows while the machine stays busy
 ALONE: IntArray = np.zeros(0, np.int64)
 
@@ -150,9 +151,10 @@ def _count_sleepers(job_state: IntArray, helpers: int) -> int:
     return sleepers
 
 
-def _preemptions() -> int:
-    """How often the scheduler has taken a core from this process. Windows does not say."""
-    return 0 if sys.platform == "win32" else resource.getrusage(resource.RUSAGE_SELF).ru_nivcsw
+def _usage() -> tuple[int, float]:
+    """How often the process has lost a core, which Windows does not say; this thread's seconds."""
+    lost = 0 if sys.platform == "win32" else resource.getrusage(resource.RUSAGE_SELF).ru_nivcsw
+    return lost, time.thread_time()
 
 
 class _SpinPool:
@@ -165,14 +167,16 @@ class _SpinPool:
             threading.Thread(target=self._serve, name="taugym-helper", daemon=True).start()
         self._rest = _SHORTEST_REST
         self._most_preemptions = _PREEMPTIONS_A_SECOND * (helpers + 1)
-        self._looked, self._preemptions, self._rest_until = time.monotonic(), _preemptions(), 0.0
+        self._looked, self._used, self._rest_until = time.monotonic(), _usage(), 0.0
 
     def is_resting(self) -> bool:
         """Where other programs want the cores, a helper would keep the caller waiting."""
         now = time.monotonic()
         if (seconds := now - self._looked) > _LOOK_SECONDS:
-            earlier, self._looked, self._preemptions = self._preemptions, now, _preemptions()
-            if self._preemptions - earlier > self._most_preemptions * seconds:
+            earlier, self._looked, self._used = self._used, now, _usage()
+            preemptions, running = np.subtract(self._used, earlier) / seconds
+            # Waking a helper may count as a preemption too, but that costs the caller no time.
+            if preemptions > self._most_preemptions and running < _LEAST_RUNNING:
                 self._rest_until, self._rest = now + self._rest, min(4 * self._rest, _LONGEST_REST)
             elif now > self._rest_until + _LONGEST_REST / 4:
                 self._rest = _SHORTEST_REST

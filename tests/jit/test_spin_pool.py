@@ -23,7 +23,7 @@ forks = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 
 @pytest.fixture(autouse=True)
 def idle_machine(monkeypatch):
-    monkeypatch.setattr(spin_pool, "_preemptions", lambda: 0)
+    monkeypatch.setattr(spin_pool, "_usage", lambda: (0, 0))
     spin_pool._spin_pool.cache_clear()
     yield
     spin_pool._spin_pool.cache_clear()
@@ -78,18 +78,20 @@ def test_each_row_is_done_once(threads):
 
 
 def test_helpers_rest_while_the_machine_is_busy_and_then_come_back(monkeypatch):
-    clock, preemptions = [0.0], [0]
+    clock, usage = [0.0], np.zeros(2)
     monkeypatch.setattr(spin_pool, "time", SimpleNamespace(monotonic=lambda: clock[0]))
-    monkeypatch.setattr(spin_pool, "_preemptions", lambda: preemptions[0])
+    monkeypatch.setattr(spin_pool, "_usage", usage.copy)
 
-    def share_with_helpers(a_second):
+    def share_with_helpers(preemptions, running):
         helped = []
         for _ in range(1000):
-            clock[0], preemptions[0] = clock[0] + 0.01, preemptions[0] + a_second / 100
+            clock[0] += 0.01
+            usage[:] += preemptions / 100, running / 100
             helped.append(job_state_for(2) is not spin_pool.ALONE)
         return np.mean(helped[500:])
 
-    assert [share_with_helpers(each) for each in (20, 300, 20)] == [1, 0, 1]
+    loads = (20, 0.5), (300, 0.99), (300, 0.6), (20, 1)
+    assert [share_with_helpers(*each) for each in loads] == [1, 1, 0, 1]
 
 
 def test_the_compiled_clock_is_the_systems():
