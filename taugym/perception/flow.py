@@ -72,10 +72,8 @@ def _fill_grid(
         taus[0, count] = min(distance * seconds / max(along, 1e-9), open_tau)
         count += found[index] and radial and telling
     for cell in cells[:count]:
-        (row, column), (tau, features) = (
-            divmod(cell, columns),
-            _median(cells[:count], taus[0], cell, taus[1]),
-        )
+        row, column = divmod(cell, columns)
+        tau, features = _median(cells[:count], taus[0], cell, taus[1])
         grid[0, row, column], grid[1, row, column] = tau, (1 - _DOUBT**features) * (tau < open_tau)
 
 

@@ -285,3 +285,14 @@ def test_a_seed_gives_the_same_forecasts_in_any_batch():
         envs.reset(seed=0)
         found.append([envs.step(np.zeros((count, 4)))[0]["forecast"][0] for _ in range(40)])
     np.testing.assert_array_equal(found[1:], [found[0]] * 3)
+
+
+def test_a_large_ideal_batch_is_the_same_on_any_number_of_threads():
+    found, options = [], {"tracker": "ideal", "physics": "joints", "track_noise": 1}
+    for threads in 1, 3:
+        envs = gym.make_vec(HANDOVER, 150, threads=threads, **options)
+        envs.reset(seed=0)
+        for action in np.random.default_rng(0).uniform(-1, 0.52, (30, 150, 4)):
+            seen, reward, *_ = envs.step(action)
+        found.append(np.concatenate([reward, *(each.ravel() for each in seen.values())]))
+    assert np.array_equal(*found)
