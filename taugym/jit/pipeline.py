@@ -14,14 +14,6 @@ _ENVIRONMENTS: dict[str, Any] = {}
 
 
 class _KernelLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
-    def _optimize_functions(self, module: Any) -> None:
-        """As Numba's, without setting up all the passes for functions that are only declared."""
-        module.data_layout = self._codegen._data_layout
-        for function in module.functions:
-            if not function.is_declaration:
-                passes, builder = self._codegen._function_pass_manager()
-                passes.run(function, builder)
-
     def _finalize_specific(self) -> None:
         super()._finalize_specific()
         for symbol in self._final_module.global_variables:
