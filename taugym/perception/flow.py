@@ -137,7 +137,7 @@ class FlowTau:
             smooth, edge = inverse | cv2.INTER_LINEAR, cv2.BORDER_REPLICATE
             earlier = np.asarray(cv2.warpPerspective(earlier, back, size, None, smooth, edge))
             turned = cv2.warpPerspective(usable, back, size, flags=inverse | cv2.INTER_NEAREST)
-            usable &= turned
+            usable &= np.asarray(turned, np.uint8)
         corners = cv2.goodFeaturesToTrack(grey, 0, 0.002, self._spacing, mask=usable)
         if corners is None:
             return (none := np.empty((0, 2), np.float32)), none, np.empty(0, bool)
