@@ -21,6 +21,7 @@ from taugym.envs.corridor import CorridorOptions
 from taugym.envs.handover import HandoverOptions
 from taugym.envs.navigation_options import NavigationOptions
 from taugym.envs.options import Options
+from taugym.envs.sources import EnvSource
 from taugym.trained.agents import AgentPolicy
 from taugym.trained.fit import keyed
 
@@ -90,13 +91,15 @@ QUICK_PPO = Recipe(
 _LONGEST_QUICK_RUN = 2**20  # steps; a longer run has time to fill the usual network
 
 
-def recipe_for(algorithm: str, options: Options, steps: int | None, is_plain: bool) -> Recipe:
-    """A run `is_plain` if it has no wrapper, and fine-tunes no agent."""
+def recipe_for(
+    algorithm: str, source: EnvSource, options: Options, steps: int | None, fine_tunes: bool
+) -> Recipe:
     if algorithm not in RECIPES:
         raise unknown("algorithm", algorithm, RECIPES)
     given = {"layout": "mixed"} | options.given() | {"threads": None}
     is_default = type(options) is CorridorOptions and given == {"layout": "mixed", "threads": None}
     is_short = algorithm == "ppo" and not (isinstance(steps, int) and steps > _LONGEST_QUICK_RUN)
+    is_plain = source.is_native and not fine_tunes
     return QUICK_PPO if is_short and is_plain and is_default else RECIPES[algorithm]
 
 

@@ -91,7 +91,7 @@ def train_seeds(
     options = alone | (checked := source.options(options)).given()
     start = start and str(Path(start).absolute())
     options |= {"algorithm": algorithm, "n_envs": n_envs, "start": start}
-    recipe = recipe_for(algorithm, checked, steps, not start and not source.wrappers)
+    recipe = recipe_for(algorithm, source, checked, steps, bool(start))
     fields = {"steps": recipe.steps if steps is None else steps, "seed": seed, "count": seeds}
     config = SeedsConfig.of(source, options, algorithm="seeds", **fields)
     model, _ = training.prepare(source, steps=config.steps, seed=seed + seeds - 1, **options)

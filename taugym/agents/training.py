@@ -152,7 +152,7 @@ def prepare(
 ) -> tuple[BaseAlgorithm, AgentConfig]:
     """The model before its first step. A bad request fails here, and nothing is written."""
     checked = source.options(options)
-    recipe = recipe_for(algorithm, checked, steps, not start and not source.wrappers)
+    recipe = recipe_for(algorithm, source, checked, steps, bool(start))
     room = checked.useful_batch_size
     earlier = read_agent(checkpoint_of(start)) if start else None
     if earlier and earlier.scales:
