@@ -41,6 +41,7 @@ class Curve:
             axes.plot([row[across] for row in self.rows], [row[name] for row in self.rows])
             axes.set(xlabel=across, title=name)
             axes.grid(alpha=0.3)
+            axes.ticklabel_format(axis="x", scilimits=(0, 5))  # six digits would run together
         with replacing(self._picture) as scratch:
             figure.savefig(scratch, dpi=110)
 
